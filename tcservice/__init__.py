@@ -1,0 +1,1 @@
+"""Learns categories from labelled biomedical abstracts and labels new MEDLINE records with them."""

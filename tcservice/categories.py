@@ -1,0 +1,22 @@
+"""A category, with what its user knows about it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Category:
+    code: str  # what labels and SQL call it
+    name: str = ""
+    # As the user wrote them: descriptor ids or names, tree numbers, qualifiers, descriptor/qualifier pairs.
+    mesh: tuple[str, ...] = ()
+    keywords: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class TermPrior:
+    """A user's prior for one term's weight."""
+
+    term: str
+    category: str | None  # None: every category
+    mode: float = 0.0
+    variance: float | None = None  # None: the model's common variance

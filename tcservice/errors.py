@@ -1,0 +1,37 @@
+"""The errors a user can act on. Each message names the cause and the way out."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TcError(Exception):
+    """A failure that is shown as one message, with no traceback, and exit status 1."""
+
+    exit_code = 1
+
+
+class UsageError(TcError):
+    """A wrong call: an unknown key, a bad value or options that exclude each other."""
+
+    exit_code = 2
+
+
+class NotFoundError(TcError):
+    """A corpus, model, job or other named thing does not exist."""
+
+
+class InputError(TcError):
+    """A file that cannot be read as what it should be."""
+
+    def __init__(self, source: str, problem: str, place: str | None = None) -> None:
+        super().__init__(f"{source}, {place}: {problem}" if place else f"{source}: {problem}")
+        self.source = source
+        self.problem = problem
+        self.place = place
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the choice nearest to a mistyped name; or nothing."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.6)
+    return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
