@@ -1,0 +1,1 @@
+"""Learning from arrays: solvers, selection, folds, thresholds and measures."""

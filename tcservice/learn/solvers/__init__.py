@@ -1,0 +1,1 @@
+"""Compiled solvers that fit many linear models on one matrix at a time."""
