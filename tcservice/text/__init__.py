@@ -1,0 +1,1 @@
+"""Text to sparse vectors: tokens, n-grams, MeSH concepts, counts and weights."""
