@@ -1,0 +1,99 @@
+"""A recipe from a preset, a TOML file and KEY=VALUE assignments, in that order."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tcservice.errors import InputError, UsageError
+from tcservice.recipe import keys, presets
+from tcservice.recipe.recipe import Recipe
+
+
+def build_recipe(
+    preset: str | None = None, file: Path | None = None, assignments: Sequence[str] = ()
+) -> Recipe:
+    """A file may name its own preset, which `preset` overrides."""
+    values = _read_toml(file) if file else {}
+    named = values.pop("preset", "default")
+    base = presets.preset(preset or str(named))
+    return apply_assignments(base, assignments, read_files(values, file.parent) if file else {})
+
+
+def apply_assignments(
+    base: Recipe, assignments: Sequence[str], under: Mapping[str, Any] | None = None
+) -> Recipe:
+    """`base` with the values `under`, then the assignments. One that could have no effect is refused."""
+    values = read_files(dict(map(parse_assignment, assignments)), Path())
+    recipe = base.with_values({**(under or {}), **values})
+    for name in values:
+        conditions = [keys.unmet(name, each.flat(), Recipe.keys()) for each in recipe.members()]
+        if all(conditions):
+            raise UsageError(
+                f"{name} has an effect only when {conditions[0]}. Set that too, or leave {name} out."
+            )
+    return recipe
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """The value is read as TOML, then as a list with commas if the key takes one, then as a bare word."""
+    name, separator, value = (part.strip() for part in text.partition("="))
+    if not separator:
+        raise UsageError(f"'{text}' is not KEY=VALUE, such as prior.family=laplace.")
+    keys.check_names([name], Recipe.keys())
+    key, parsed = Recipe.keys()[name], _parse(value)
+    if key.takes_list and not isinstance(parsed, list) and value not in key.choices and value[:1] != "@":
+        items = [item.strip() for item in value.split(",") if item.strip()]
+        if len(items) > 1 or not key.choices:  # a lone word is more likely a mistyped choice than a list
+            return name, items
+    return name, parsed
+
+
+def read_files(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """The values with each @FILE replaced by its content, since workers share no disk with the caller."""
+    found = dict(values)
+    for name, read in (("text.stop_words", _stop_words), ("knowledge.terms", _term_priors)):
+        value = found.get(name)
+        if isinstance(value, str) and value.startswith("@"):
+            path = folder / Path(value[1:]).expanduser()
+            try:
+                found[name] = read(path)
+            except OSError as error:
+                raise UsageError(f"{name}: cannot read {path}: {error.strerror}.") from None
+    return found
+
+
+def _parse(value: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return value
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return keys.flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise UsageError(f"Cannot read the recipe {path}: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(
+            f"The recipe {path} is not TOML: {error}. `tcadmin recipe default` prints one."
+        ) from None
+
+
+def _stop_words(path: Path) -> list[str]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        lines = ["\0"]
+    if any("\0" in line for line in lines):
+        raise InputError(str(path), "a stop list must be UTF-8 text. Save it as that.")
+    return sorted({word for line in lines for word in line.partition("#")[0].split()})
+
+
+def _term_priors(path: Path) -> list[dict[str, Any]]:
+    from tcservice.formats.category_files import read_term_priors
+
+    with path.open("rb") as stream:
+        return [asdict(prior) for prior in read_term_priors(stream, str(path))]

@@ -1,0 +1,51 @@
+"""Named recipes, as their differences from `default`. They may improve between releases."""
+
+from typing import Any
+
+from tcservice.errors import UsageError, suggestion
+from tcservice.recipe.recipe import Recipe
+
+_CLASSIC = {
+    "mesh": "off",
+    "text.ngrams": 1,
+    "text.title_weight": 1,
+    "text.min_df": 1,
+    "weighting.scheme": "log_tfidf",
+    "knowledge.boost": 0,
+    "knowledge.mode": 0,
+    "knowledge.learned": 0,
+}
+
+PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
+    "default": ("The best single model that trains in seconds.", {}),
+    "best": (
+        "The most accurate: several models and a second stage, in minutes.",
+        {
+            "ensemble.members": [{}, {"text.ngrams": 0, "text.chars": 5}],
+            "ensemble.second_stage": True,
+        },
+    ),
+    "bbr": (
+        "Lasso logistic regression as in the BBR toolkit.",
+        {
+            **_CLASSIC,
+            "prior.family": "laplace",
+            "variance.method": "grid",
+            "folds": 10,
+            "calibration": "none",
+            "threshold.scores": "training",
+        },
+    ),
+    "svmlight": (
+        "A linear SVM as in the SVMlight toolkit.",
+        {**_CLASSIC, "learner": "svm", "svm.c": 5, "threshold.rule": "none"},
+    ),
+}
+
+
+def preset(name: str) -> Recipe:
+    if name not in PRESETS:
+        raise UsageError(
+            f"There is no preset '{name}'.{suggestion(name, PRESETS)} There are: {', '.join(PRESETS)}."
+        )
+    return Recipe.from_flat(PRESETS[name][1])
