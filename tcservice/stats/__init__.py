@@ -1,0 +1,1 @@
+"""Factorial designs and their analysis: arrays in, typed tables out."""
