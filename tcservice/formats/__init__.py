@@ -1,0 +1,1 @@
+"""Files to streams of records. Formats are told by content, never by name."""

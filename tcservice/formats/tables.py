@@ -1,0 +1,73 @@
+"""Opens a table, whether it is delimited text or a sheet of a workbook."""
+
+from collections.abc import Iterator, Sequence
+
+from tcservice.errors import InputError
+from tcservice.formats import fields, rows
+from tcservice.formats.archives import Member
+from tcservice.formats.decoding import Cleaner, Lines, preview
+from tcservice.formats.options import ReadOptions
+from tcservice.formats.rows import HeaderScore, Row, Table
+from tcservice.formats.workbooks import Workbook
+from tcservice.records import Notice
+
+
+def open_table(
+    member: Member, options: ReadOptions, cleaner: Cleaner, score: HeaderScore, advice: str
+) -> tuple[Table, list[Notice]]:
+    """The advice says what the header should hold, for the message where none is found."""
+    name = member.stream.name
+    if member.workbook:
+        workbook = Workbook(member.workbook, name, cleaner)
+        if taken := workbook.table(score, options.sheet):
+            return taken[0], [taken[1]]
+        raise _no_header(name, workbook.widest_row(options.sheet), advice)
+    text = preview(member.stream.head(), options.encoding)
+    if found := rows.find_header(text, score, options.separator):
+        separator, header = found
+        return rows.delimited_table(
+            Lines(member.stream, options.encoding, cleaner), separator, header.line
+        ), []
+    widest = rows.find_header(
+        text, lambda cells: sum(0 < len(cell) < 40 for cell in cells), options.separator
+    )
+    raise _no_header(name, widest[1].cells if widest else text.strip().split("\n")[:1], advice)
+
+
+def checked_rows(table: Table, needed: int) -> Iterator[Row]:
+    """The rows, as wide as the header. One with extra cells, or fewer than are needed, has a problem."""
+    header = table.header.cells
+    width = len(header)
+    for row in table.rows:
+        count = len(row.cells)
+        if row.problem or count == width:
+            if row.cells != header:  # exports joined end to end repeat their header
+                yield row
+        elif count < needed and row.unfinished:
+            problem = (
+                f"the file ends after {count} of the row's {width} cells. It is cut short; copy it again."
+            )
+            raise InputError(table.name, problem, place(table, row))
+        elif count < needed or any(row.cells[width:]):
+            hint = "; a cell that holds the separator needs quotes" if count > width else ""
+            yield Row(row.line, (), row.raw, f"it has {count} cells where the header has {width}{hint}")
+        else:
+            yield Row(row.line, [*row.cells[:width], *[""] * (width - count)], row.raw)
+
+
+def place(table: Table, row: Row) -> str:
+    return f"{table.lines_word} {row.line}"
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(map(fields.quoted, names[:most]))
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+
+
+def _no_header(name: str, cells: Sequence[str], advice: str) -> InputError:
+    cells = [Cleaner().clean(cell) for cell in cells if cell]
+    if not cells:
+        return InputError(name, "is empty.")
+    return InputError(
+        name, f"has no header with the columns that are needed; found {listed(cells)}. {advice}"
+    )
