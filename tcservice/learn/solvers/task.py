@@ -1,0 +1,81 @@
+"""A problem checked and put in the solvers' terms: their order of terms, and modes turned into offsets."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tcservice.learn.solvers.design import Design
+from tcservice.learn.solvers.lanes import Floats
+from tcservice.learn.solvers.problem import Problem
+
+
+class Task:
+    """The solvers find z = beta - mode, so a document's score starts from its offset, mode . x."""
+
+    def __init__(self, design: Design, problem: Problem) -> None:
+        _check(design, problem)
+        self.design = design
+        self.path = tuple(float(variance) for variance in problem.path)
+        self.sign = np.where(problem.target > 0, np.float32(1), np.float32(-1))
+        self.weight = np.asarray(problem.weight, np.float32)
+        self._problem = problem
+        self.has_fixed_variances = problem.variance is not None
+        self.is_uniform = problem.scale is None and problem.variance is None
+
+    @cached_property
+    def mode(self) -> Floats | None:
+        """In the matrix's order."""
+        problem = self._problem
+        if problem.mode is None:
+            return None
+        mode = np.array(problem.mode, np.float32)
+        if problem.scale is not None:
+            follows_scale = True if problem.variance is None else np.isnan(problem.variance)
+            mode[(problem.scale == 0) & follows_scale] = 0
+        return mode
+
+    @cached_property
+    def offset(self) -> Floats:
+        if self.mode is None:
+            return np.zeros(self.design.documents, np.float32)
+        return self.design.matrix @ self.mode
+
+    def ratios(self, variance: float) -> Floats:
+        """v_j / v for each term, in the solvers' order, at the common variance v."""
+        scale, fixed = self._problem.scale, self._problem.variance
+        ratios = (
+            np.ones(self.design.terms, np.float32) if scale is None else np.square(scale, dtype=np.float32)
+        )
+        if fixed is not None:
+            ratios = np.where(np.isnan(fixed), ratios, fixed / variance).astype(np.float32)
+        return ratios if self.is_uniform else ratios.take(self.design.order)
+
+    @cached_property
+    def free_terms(self) -> int:
+        """How many terms may leave their modes."""
+        scale, fixed = self._problem.scale, self._problem.variance
+        free = np.ones(self.design.terms, bool) if scale is None else scale != 0
+        return int(np.count_nonzero(free if fixed is None else np.where(np.isnan(fixed), free, fixed > 0)))
+
+    def weights(self, z: Floats) -> Floats:
+        """beta in the matrix's order, from z in the solvers'."""
+        restored = self.design.restore(z)
+        return restored if self.mode is None else restored + self.mode
+
+
+def _check(design: Design, problem: Problem) -> None:
+    """The kernels check no index, so a wrong shape must not reach them."""
+    sizes = dict.fromkeys(("target", "weight"), design.documents)
+    sizes |= dict.fromkeys(("scale", "variance", "mode"), design.terms)
+    for name, size in sizes.items():
+        array = getattr(problem, name)
+        if array is not None and array.shape != (size,):
+            raise ValueError(f"A problem's {name} has the shape {array.shape}, not ({size},).")
+        if array is not None and name != "variance" and not np.isfinite(array).all():
+            raise ValueError(f"A problem's {name} holds a value that is not finite.")
+    if (problem.weight < 0).any():
+        raise ValueError("A problem's weights must not be negative.")
+    if problem.variance is not None and ((problem.variance < 0) | np.isinf(problem.variance)).any():
+        raise ValueError("A term's variance must be finite and not negative, or NaN.")
+    if not all(0 < variance < np.inf for variance in problem.path):
+        raise ValueError(f"A problem's path must hold positive, finite variances, not {problem.path}.")
