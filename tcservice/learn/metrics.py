@@ -50,7 +50,7 @@ class Outcome:
         return np.where(self.labels >= 0, -np.log(np.maximum(of_label, _LEAST_PROBABILITY)), 0.0)
 
     def top1(self) -> tuple[Floats, NDArray[np.bool_]]:
-        """Per document: whether its best known category is a label (a share, if tied), and whether it has one."""
+        """Per document: is its best known category a label (a share, if tied), and has it a label at all?"""
         best = self.labels >= 0
         # Probabilities saturate, so scores break their ties.
         for key in (self.probabilities, self.scores):

@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 from tcservice.learn.contingency import T11_GAIN, T13_GAIN, Floats, Table
 
 RuleName = Literal[
-    "none", "errors", "balanced", "f1", "f_beta", "t11u", "t13u", "utility", "recall", "precision", "adaptive"
+    "none",
+    "errors",
+    "balanced_error",
+    "f1",
+    "f_beta",
+    "t11u",
+    "t13u",
+    "utility",
+    "recall",
+    "precision",
+    "adaptive",
 ]
 
 SHRINKAGE = 10.0
@@ -21,7 +31,7 @@ class Rule:
     beta: float = 1.0  # of f_beta
     utility: float = T11_GAIN  # u in u TP - FP
     target: float = 0.95  # of recall and precision
-    # The number of positives at which a category's own scores and the pooled ones count alike. 0: its own only.
+    # With this many positives, a category's own scores and the pooled ones count alike. 0: its own only.
     shrinkage: float = SHRINKAGE
 
 
@@ -59,7 +69,7 @@ def _merit(table: Table, rule: Rule) -> Floats:
     match rule.name:
         case "errors":
             return table.utility(1)
-        case "balanced":
+        case "balanced_error":
             return -table.balanced_error_rate()
         case "t11u" | "t13u" | "utility":
             return table.utility({"t11u": T11_GAIN, "t13u": T13_GAIN}.get(rule.name, rule.utility))
