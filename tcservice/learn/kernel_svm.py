@@ -1,8 +1,10 @@
 """SVMs with non-linear kernels, through LIBSVM, with one kernel matrix for all categories and folds."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -80,6 +82,25 @@ class KernelMachines:
         kernel = Kernel(_KINDS[int(kind)], float(gamma), int(degree))
         matrices = unpack_matrix("vectors", state), unpack_matrix("coefficients", state)
         return cls(kernel, *matrices, state["intercepts"], state["converged"])
+
+
+def join(parts: Sequence[KernelMachines]) -> KernelMachines:
+    """Put side by side the categories fitted apart on one Gram, keeping each support vector once."""
+    stacked = sparse.vstack([part.vectors for part in parts], format="csr")
+    seen: dict[bytes, int] = {}
+    place = [
+        seen.setdefault(stacked.indices[start:end].tobytes() + stacked.data[start:end].tobytes(), len(seen))
+        for start, end in pairwise(stacked.indptr)
+    ]
+    merge = sparse.csr_array((np.ones(len(place)), (np.arange(len(place)), place)), (len(place), len(seen)))
+    coefficients = sparse.block_diag([part.coefficients for part in parts], format="csr") @ merge
+    return KernelMachines(
+        parts[0].kernel,
+        stacked[np.unique(place, return_index=True)[1]],
+        sparse.csr_array(coefficients).sorted_indices(),
+        np.concatenate([part.intercepts for part in parts]),
+        np.concatenate([part.converged for part in parts]),
+    )
 
 
 def check_size(documents: int, limit: int = MAX_DOCUMENTS) -> None:
