@@ -1,0 +1,1 @@
+"""The embedded stack: PostgreSQL, Redis, a worker and the scheduler, started on demand."""
