@@ -36,7 +36,9 @@ class TextOptions:
         _check_range("Word n-grams", self.word_ngrams, LONGEST_WORD_NGRAM)
         _check_range("Character n-grams", self.char_ngrams, LONGEST_CHAR_NGRAM)
         if not 0 <= self.title_weight <= LARGEST_TITLE_WEIGHT:
-            raise UsageError(f"The title weight must be 0 to {LARGEST_TITLE_WEIGHT}, not {self.title_weight}.")
+            raise UsageError(
+                f"The title weight must be 0 to {LARGEST_TITLE_WEIGHT}, not {self.title_weight}."
+            )
         if self.ancestor_depth < 0:
             raise UsageError(f"The ancestor depth must be 0 or more, not {self.ancestor_depth}.")
         if not (self.word_ngrams or self.char_ngrams or self.concepts or self.given):

@@ -1,0 +1,105 @@
+"""The text layer's front door: a frozen, self-contained way to turn text into terms."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from numpy.typing import NDArray
+
+from tcservice.errors import UsageError
+from tcservice.text.concepts import ConceptIndex
+from tcservice.text.counting import Counter, Reader, discover
+from tcservice.text.counts import Counts
+from tcservice.text.folding import origins
+from tcservice.text.given import given_spans
+from tcservice.text.numbering import Numbering
+from tcservice.text.options import TextOptions
+from tcservice.text.terms import WORD_EDGE, Kind, kind_of
+
+Field = Literal["title", "abstract"]
+
+
+class Span(NamedTuple):
+    """One occurrence of a term, as a slice of the original title or abstract."""
+
+    term: str
+    field: Field
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, eq=False)
+class Analyzer:
+    options: TextOptions
+    concepts: ConceptIndex | None = None
+
+    def __post_init__(self) -> None:
+        if not self.options.concepts:
+            object.__setattr__(self, "concepts", None)
+        elif self.concepts is None:
+            raise UsageError("MeSH concepts need MeSH. Run `tcadmin mesh load`, or turn concepts off.")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Analyzers with equal fingerprints give equal counts."""
+        described = [self.options.to_json(), self.concepts.fingerprint if self.concepts else None]
+        return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
+
+    def to_state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
+        return self.options.to_json(), self.concepts.to_arrays() if self.concepts else {}
+
+    @classmethod
+    def from_state(cls, described: dict[str, Any], arrays: Mapping[str, NDArray]) -> "Analyzer":
+        options = TextOptions.from_json(described)
+        return cls(options, ConceptIndex.from_arrays(arrays) if options.concepts else None)
+
+    def count(self, titles: Sequence[str], abstracts: Sequence[str]) -> Counts:
+        """Counts over every term that the documents have."""
+        return discover(self.options, self.concepts, titles, abstracts)
+
+    def counter(self, terms: Sequence[str]) -> Counter:
+        """What counts exactly these terms, as columns in this order."""
+        return Counter(self.options, self.concepts, terms)
+
+    def count_phrases(self, phrases: Sequence[str]) -> Counts:
+        """A row for each keyword or MeSH name: what it would yield in an abstract."""
+        options = (
+            replace(self.options, given=False, word_ngrams=(1, 1)) if self.options.given else self.options
+        )
+        return discover(options, self.concepts, [""] * len(phrases), phrases)
+
+    def terms_of(self, phrase: str) -> list[str]:
+        return list(self.count_phrases([phrase]).terms)
+
+    def spans(self, title: str, abstract: str) -> list[Span]:
+        """Every occurrence of every term, in reading order. A character n-gram spans its whole word."""
+        if self.options.given:
+            return [Span(term, "abstract", start, end) for term, start, end in given_spans(abstract)]
+        in_title = self._spans("title", title) if self.options.title_weight else ()
+        found = [*in_title, *self._spans("abstract", abstract)]
+        return sorted(found, key=lambda span: (span.field != "title", span.start, span.end, span.term))
+
+    def _spans(self, field: Field, text: str) -> Iterator[Span]:
+        numbering = Numbering()
+        tokens, found = Reader(self.options, self.concepts, numbering).read([text])
+        terms, origin = numbering.terms(), origins(text).tolist()
+        for hits in found:
+            for term, first, last in hits.places():
+                # Up to the next character that left a trace, so that a combining accent stays with its letter.
+                end = max(origin[tokens.ends[last]], origin[tokens.ends[last] - 1] + 1)
+                yield Span(terms[term], field, origin[tokens.starts[first]], end)
+
+    def display(self, term: str) -> str:
+        """The term as a person would read it."""
+        kind, bare = kind_of(term), term.partition(":")[2]
+        name = self.concepts.name_of(term) if self.concepts and bare else None
+        if kind is Kind.CONCEPT:
+            return f"{name or bare} [MeSH]"
+        if kind is Kind.ANCESTOR:
+            return f"{name} [MeSH tree {bare}]" if name else f"[MeSH tree {bare}]"
+        if kind is Kind.CHARS:
+            return f"*{bare}*".replace(f"*{WORD_EDGE}", "").replace(f"{WORD_EDGE}*", "")
+        return f"feature {bare}" if kind is Kind.GIVEN else term

@@ -1,0 +1,133 @@
+"""Unicode folding: each character becomes lower-case letters, digits, ASCII punctuation or nothing."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy import uint64
+from numpy.typing import NDArray
+
+from tcservice.text.machine import BLOCK, kernel
+
+PADDING = 2 * BLOCK  # kernels read whole blocks, and so beyond the text's end
+
+# Python's Unicode tables grow with each release, and a model's labels may not. So we know only the
+# characters of Unicode 3.2, whose tables every Python carries, and these later ones, which all had been
+# assigned before Python 3.11: modifier letters, sub- and superscripts, more accents, dashes and letters.
+_FROZEN = unicodedata.ucd_3_2_0
+_LATER = re.compile(
+    "[\u0221\u0234-\u024f\u0350-\u035f\u03f7-\u03ff\u1d00-\u1dff\u1e9c-\u1e9f\u2064-\u2069\u2090-\u209c"
+    "\u2150-\u2152\u2c60-\u2c7f\u2e17\U0001d4c1]"
+)
+_ACCENT = re.compile("[\u0300-\u036f\u1dc0-\u1dff\u20d0-\u20ea\ufe00-\ufe0f\ufe20-\ufe23]")
+_IDEOGRAPH = re.compile("[\u3400-\u9fff\U00020000-\U0002a6d6]")
+
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho sigma sigma "
+    "tau upsilon phi chi psi omega"
+)
+_SPELLED = {
+    **{chr(ord("α") + at): name for at, name in enumerate(_GREEK.split())},
+    # Look-alikes that typesetters put for Greek letters.
+    **{"\u2206": "delta", "\u0251": "alpha", "\u0263": "gamma", "\u025b": "epsilon", "\u0138": "kappa"},
+    **{"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i", "ħ": "h"},
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2043\u2212\u02d7\u2e17\ufe63\uff0d", "-"),
+    **dict.fromkeys("\u2018\u2019\u201b\u2032\u00b4\u02b9\u02bb\u02bc", "'"),
+    "\u200b": " ",  # a zero-width space still parts words; the other invisible characters vanish
+    "\u00b7": ".",  # some journals' decimal point
+    "\u3002": ". ",
+}
+# Outside German words, a sharp s is a beta typed on the wrong key: TGF-ß, IL-1ß.
+_FALSE_SHARP_S = re.compile("ß(?<![a-zäöü\u0308]ß)")
+
+
+@lru_cache(maxsize=1 << 16)
+def fold_character(character: str) -> str:
+    if character in _SPELLED:
+        return _SPELLED[character]
+    category = _category(character)
+    if category in ("Cn", "So", "Sk"):  # else the trade mark sign would join its word as "tm"
+        return " "
+    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+    return "".join(map(_fold_plain, plain))
+
+
+def _fold_plain(character: str) -> str:
+    if character.isascii() or character in _SPELLED:
+        return _SPELLED.get(character, character)
+    category = _category(character)
+    if category == "Cf" or _ACCENT.match(character):
+        return ""
+    if category == "Nd":
+        return str(unicodedata.decimal(character, " "))
+    if _IDEOGRAPH.match(character):  # written without spaces, so each counts as a word
+        return f" {character} "
+    return character if category[0] in "LM" else " "
+
+
+def _category(character: str) -> str:
+    return unicodedata.category(character) if _LATER.match(character) else _FROZEN.category(character)
+
+
+def _with_betas(text: str) -> str:
+    return _FALSE_SHARP_S.sub("β", text) if "ß" in text else text
+
+
+def origins(text: str) -> NDArray[np.int64]:
+    """For each byte of the folded text, the position of its character; then the text's length."""
+    widths = [1 if each.isascii() else len(fold_character(each).encode()) for each in _with_betas(text)]
+    return np.repeat(np.arange(len(text) + 1), [*widths, 1])
+
+
+def fold(texts: Sequence[str]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The texts as padded UTF-8 with a NUL after each, and where those NULs are. ASCII is left as it is."""
+    encoded = [
+        text.encode() if text.isascii() else _with_betas(text).encode("utf-8", "surrogatepass")
+        for text in texts
+    ]
+    ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)) + 1) - 1
+    encoded.append(bytes(PADDING))
+    joined = bytearray(1).join(encoded)
+    text = np.frombuffer(joined, np.uint8)
+    return (text, ends) if joined.isascii() else _fold_beyond_ascii(text, ends)
+
+
+def _fold_beyond_ascii(text: NDArray, ends: NDArray) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Python folds each distinct character once, and a kernel puts the results in place."""
+    places = np.flatnonzero(text >= 0xC0)
+    lead = text[places]
+    widths = 2 + (lead >= 0xE0).astype(np.int64) + (lead >= 0xF0)
+    packed = np.ndarray(len(text) - 3, "<u4", text.data, strides=(1,))[places] & ((1 << 8 * widths) - 1)
+    distinct, which = np.unique(packed, return_inverse=True)
+    characters = (code.to_bytes(4, "little").rstrip(b"\0") for code in distinct.tolist())
+    folded = [fold_character(each.decode("utf-8", "surrogatepass")).encode() for each in characters]
+    offsets = np.cumsum([0, *map(len, folded)])
+    growth = np.concatenate([[0], np.cumsum(np.diff(offsets)[which] - widths)])
+    result = np.empty(len(text) + growth[-1], np.uint8)
+    _splice(text, places, widths, which, np.frombuffer(bytearray().join(folded), np.uint8), offsets, result)
+    return result, ends + growth[np.searchsorted(places, ends)]
+
+
+@kernel
+def _splice(
+    text: NDArray,
+    places: NDArray,
+    widths: NDArray,
+    which: NDArray,
+    pool: NDArray,
+    offsets: NDArray,
+    result: NDArray,
+) -> None:
+    read = written = 0
+    for at in range(len(places) + 1):
+        run = (places[at] if at < len(places) else len(text)) - read
+        for step in range(run):
+            result[uint64(written + step)] = text[uint64(read + step)]
+        written += run
+        if at < len(places):
+            read += run + widths[at]
+            for source in range(offsets[which[at]], offsets[which[at] + 1]):
+                result[uint64(written)] = pool[uint64(source)]
+                written += 1

@@ -1,0 +1,73 @@
+"""Numbers distinct pairs of numbers: the steps of n-grams and of multi-word concepts."""
+
+import numpy as np
+from numpy import uint64
+from numpy.typing import NDArray
+
+from tcservice.text.machine import kernel
+
+_MIX = uint64(0x9E3779B97F4A7C15)
+
+
+def pair_keys(left: NDArray[np.int64], right: NDArray[np.int64]) -> NDArray[np.int64]:
+    """One key for each pair. It is negative, and so in no table, where either number is."""
+    return (left << 32) | right
+
+
+def halves(keys: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+class PairTable:
+    def __init__(self) -> None:
+        self.size = 0
+        self.slots = np.full((16, 2), -1, np.int64)  # key and number; at most half are in use
+
+    def find(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Each key's number, or -1."""
+        numbers = np.empty_like(keys)
+        _number(self.slots, keys, numbers, self.size, False)
+        return numbers
+
+    def add(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Each key's number. New keys get the next numbers, in order of appearance; negative keys get -1."""
+        needed = 2 * (self.size + int(np.count_nonzero(keys >= 0)))
+        if needed > len(self.slots):
+            known = self.keys()
+            self.slots = np.full((1 << needed.bit_length(), 2), -1, np.int64)
+            _number(self.slots, known, np.empty_like(known), 0, True)
+        numbers = np.empty_like(keys)
+        self.size = _number(self.slots, keys, numbers, self.size, True)
+        return numbers
+
+    def keys(self) -> NDArray[np.int64]:
+        """The keys in the order of their numbers."""
+        used = self.slots[np.flatnonzero(self.slots[:, 1] >= 0)]
+        keys = np.empty(self.size, np.int64)
+        keys[used[:, 1]] = used[:, 0]
+        return keys
+
+
+@kernel
+def slot_of(slots: NDArray, key: int) -> uint64:
+    """The slot that holds the key, or the empty one where it would go."""
+    last_slot = uint64(len(slots) - 1)
+    mixed = uint64(key) * _MIX
+    slot = (((mixed ^ (mixed >> uint64(32))) * _MIX) >> uint64(32)) & last_slot
+    while (slots[slot, 0] != key) & (slots[slot, 0] >= 0):
+        slot = (slot + uint64(1)) & last_slot
+    return slot
+
+
+@kernel
+def _number(slots: NDArray, keys: NDArray, numbers: NDArray, size: int, insert: bool) -> int:
+    for at in range(len(keys)):
+        if keys[at] < 0:
+            numbers[at] = -1
+            continue
+        slot = slot_of(slots, keys[at])
+        if insert and slots[slot, 0] < 0:
+            slots[slot, 0], slots[slot, 1] = keys[at], size
+            size += 1
+        numbers[at] = slots[slot, 1]
+    return size
