@@ -1,0 +1,17 @@
+FROM python:3.12-slim AS build
+WORKDIR /source
+RUN python -m venv /opt/tcservice
+COPY . .
+RUN /opt/tcservice/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.12-slim
+RUN useradd --uid 10001 --create-home tcservice
+COPY --from=build /opt/tcservice /opt/tcservice
+# The installation is read-only, so compiled kernels are cached in the user's home.
+ENV PATH=/opt/tcservice/bin:$PATH \
+    NUMBA_CACHE_DIR=/home/tcservice/.cache/numba \
+    PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /home/tcservice
+RUN mkdir .cache
+CMD ["tcadmin", "--help"]
