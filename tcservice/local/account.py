@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -42,6 +43,16 @@ class Account:
         finally:
             self._descriptors.remove(descriptor)
             os.close(descriptor)
+
+    def require_runnable(self, program: Path) -> None:
+        try:
+            subprocess.run([program, "--version"], capture_output=True, check=False, **self.popen_options())
+        except PermissionError:
+            who = f"The account '{self._user.pw_name}'" if self._user else "Your account"
+            raise TcError(
+                f"{who} may not run {program}. Set TC_CACHE to a folder that it can reach, "
+                "on a file system that allows programs."
+            ) from None
 
     def popen_options(self, *descriptors: int) -> dict[str, Any]:
         options = {"cwd": "/", "pass_fds": (*self._descriptors, *descriptors)}

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -52,6 +53,7 @@ class Postgres:
     def start(self, notify: Notify, programs: Path | None = None, settings: Mapping[str, str] = {}) -> None:
         self.daemon.stop()
         programs = programs or postgres_folder(self._major_version(), notify)
+        Account().require_runnable(programs / "postgres")
         if self._major_version() is None:
             notify(f"Creating a database in {self.data}.")
             self._create_cluster(programs)
@@ -116,12 +118,7 @@ class Postgres:
         PostgreSQL itself would refuse to start when some other program has been given that pid since.
         """
         with (self.daemon.home / "postgres.lock").open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                in_use = self._started_by_hand()
-            except BlockingIOError:
-                in_use = True
-            if in_use:
+            if not _try_lock(lock.fileno()) or self._started_by_hand():
                 raise TcError(
                     f"Another PostgreSQL server is using {self.data}. Stop it first. "
                     "If the home was moved while it ran, run `tcadmin down` with TC_HOME set to the old path."
@@ -165,6 +162,15 @@ class Postgres:
                     cursor.execute(f"ALTER DATABASE {NAME} SET default_toast_compression = lz4")
         except psycopg2.Error as error:
             raise self.daemon.failure(f"could not set up its database ({str(error).strip()})") from None
+
+
+def _try_lock(descriptor: int) -> bool:
+    for _ in range(100):  # a dying process loses its mark a moment before it lets go of its files
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        time.sleep(0.02)
+    return False
 
 
 def _environment() -> dict[str, str]:
