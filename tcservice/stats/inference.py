@@ -59,6 +59,10 @@ def f_test(squares: float, df: float, error: float, error_df: float) -> tuple[fl
     return f, float(fdtrc(df, error_df, f))
 
 
+def significant(p: float | None) -> bool:
+    return p is not None and p < ALPHA
+
+
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Holds the chance of any false finding, however the tests depend on each other."""
     return _adjusted(p_values, lambda p: np.maximum.accumulate(p * np.arange(len(p), 0, -1)))

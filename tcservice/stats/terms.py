@@ -24,7 +24,7 @@ class ModelTerms:
 def choose_terms(responses: Responses, order: int) -> ModelTerms:
     """Main effects come before interactions. This one rule covers fractions and failed cells alike."""
     terms = terms_up_to(order, len(responses.factors))
-    has_result = responses.observed.any(axis=(0, 2))
+    has_result = np.asarray(responses.observed.any(axis=(0, 2)))
     coded = [_coded(len(f.levels), responses.runs[:, i], has_result) for i, f in enumerate(responses.factors)]
     blocks = [reduce(_products, (coded[position] for position in term)) for term in terms]
     owners = [term for term, block in zip(terms, blocks, strict=True) for _ in range(block.shape[1])]

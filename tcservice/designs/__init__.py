@@ -1,0 +1,1 @@
+"""Experiments without a database: design files, their cells, and the fits that cells share."""

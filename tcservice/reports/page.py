@@ -1,0 +1,63 @@
+"""A report as findings and sections of plots and tables, and its files. Jinja escapes every string."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tcservice.reports.figures import Plot
+from tcservice.reports.wording import Finding
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1  # the columns after these hold numbers
+    note: str = ""
+    strong: frozenset[int] = frozenset()  # rows to set in bold
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    plots: Sequence[Plot] = ()
+    tables: Sequence[Table] = ()
+
+
+@dataclass(frozen=True)
+class Page:
+    kind: str
+    title: str
+    summary: str
+    warnings: Sequence[str]
+    findings: Sequence[Finding]
+    sections: Sequence[Section]
+
+    def html(self) -> str:
+        environment = Environment(
+            loader=PackageLoader("tcservice.reports"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        # As an image, an SVG keeps its ids to itself and can run nothing.
+        environment.filters["data_url"] = lambda plot: (
+            "data:image/svg+xml;base64," + b64encode(plot.image("svg")).decode()
+        )
+        sections = [section for section in self.sections if section.plots or section.tables]
+        return environment.get_template("report.html").render(page=self, sections=sections)
+
+    def save_plots(self, folder: Path, kind: Literal["svg", "png"]) -> list[Path]:
+        folder.mkdir(parents=True, exist_ok=True)
+        paths = []
+        for plot in (plot for section in self.sections for plot in section.plots):
+            paths.append(folder / f"{plot.name}.{kind}")
+            paths[-1].write_bytes(plot.image(kind))
+        return paths
