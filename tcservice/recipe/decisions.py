@@ -25,7 +25,9 @@ _TUNED = {**_MULTI, "threshold.rule": ("not", "none")}
 
 
 class Threshold(Section):
-    rule: Rule = key("f1", "What the cut optimises; none cuts at the learner's own boundary.", _MULTI)
+    rule: Rule = key(
+        "f1", "What the cut optimises; none cuts at p = 0.5, or an SVM's or baseline's 0.", _MULTI
+    )
     scores: Literal["out_of_fold", "training"] = key(
         "out_of_fold", "The scores on which the cut is tuned. BBR uses the training scores.", _TUNED
     )
@@ -42,7 +44,7 @@ class Threshold(Section):
     )
     shrinkage: float = key(
         5.0,
-        "A category with this many positives gets a cut halfway to the one pooled over categories; 0 for none.",
+        "A category with this many positives gets a cut halfway to one pooled over categories; 0: none.",
         _TUNED,
         ge=0,
     )

@@ -27,15 +27,19 @@ class Text(Section):
         ge=0,
         le=13,
     )
-    min_df: int = key(2, "Drop terms that are in fewer training documents.", ge=1)
-    max_df: float = key(1.0, "Drop terms that are in a larger share of the training documents.", gt=0, le=1)
+    min_df: int = key(2, "Drop terms that are in fewer training documents.", _TEXT, ge=1)
+    max_df: float = key(
+        1.0, "Drop terms that are in a larger share of the training documents.", _TEXT, gt=0, le=1
+    )
 
 
 class Weighting(Section):
     scheme: Literal["binary", "tf", "tfidf", "log_tfidf", "sublinear"] = key(
-        "sublinear", "For a count f: 1; f; f idf; ln(f + 0.5) idf; (1 + ln f) idf, where idf = ln(n / df)."
+        "sublinear",
+        "For a count f: 1; f; f idf; ln(f + 0.5) idf; (1 + ln f) idf, where idf = ln(n / df).",
+        _TEXT,
     )
-    cosine: bool = key(True, "Scale each document to unit length.")
+    cosine: bool = key(True, "Scale each document to unit length.", _TEXT)
 
 
 class Latent(Section):

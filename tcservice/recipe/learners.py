@@ -15,6 +15,7 @@ Grid = Annotated[tuple[Variance, ...], Field(min_length=1, max_length=50)]
 BAYESIAN = {"learner": ("blr", "multinomial")}
 SOLVED = {"learner": ("blr", "multinomial", "svm")}
 _SVM = {"learner": ("svm",)}
+_TREES = {"learner": ("tree", "rules")}
 _KNOWLEDGE = {**SOLVED, "svm.kernel": ("linear",)}
 
 
@@ -112,7 +113,7 @@ class Knowledge(Section):
     mode: float = key(1.0, "A term's prior mode is this x its relevance.", _KNOWLEDGE, ge=0, le=1000)
     learned: float = key(
         1.0,
-        "A term's scale is multiplied by |ln(its rate in positives / in negatives)| to this power; 0 for off.",
+        "A term's scale is multiplied by |ln(its rate in positives / in negatives)| to this power; 0: off.",
         _KNOWLEDGE,
         ge=0,
         le=4,
@@ -145,7 +146,6 @@ class LeastSquares(Section):
 
 
 class Tree(Section):
-    min_leaf: int = key(3, "The fewest documents in a leaf.", {"learner": ("tree", "rules")}, ge=1)
-    pruning: float = key(
-        0.001, "The cost of a leaf in cost-complexity pruning.", {"learner": ("tree", "rules")}, ge=0
-    )
+    min_leaf: int = key(2, "The fewest documents in a leaf.", _TREES, ge=1)
+    confidence: float = key(0.25, "C4.5's confidence factor; a lower one prunes more.", _TREES, gt=0, le=0.5)
+    candidates: int = key(100, "A tree tests only this many terms, the best by chi-square.", _TREES, ge=1)

@@ -48,7 +48,12 @@ class Recipe(Section):
     )
     single_label: bool = key(False, "Give each document its one most probable category, with no thresholds.")
     calibration: Literal["platt", "none"] = key(
-        "platt", "Fit probabilities to the out-of-fold scores, or take the learner's own."
+        "platt", "Fit probabilities to the out-of-fold scores, or take the link's own.", learners.BAYESIAN
+    )
+    max_weights: int = key(
+        10_000_000,
+        "The most weights that a linear model keeps, in equal shares per category; the least influential go.",
+        ge=1,
     )
     folds: int = key(5, "The folds of cross-validation.", ge=2, le=100)
     seed: int = key(0, "Decides the folds and every other random choice.", ge=0, lt=2**31)
@@ -89,6 +94,10 @@ class Recipe(Section):
         if recipe.ensemble.members:
             recipe.members()
         return recipe
+
+    @property
+    def is_ensemble(self) -> bool:
+        return len(self.ensemble.members) > 1 or self.ensemble.second_stage
 
     def flat(self) -> dict[str, Any]:
         """Every dotted key with its JSON value."""

@@ -25,6 +25,10 @@ def _problems(flat: Mapping[str, Any]) -> Iterator[str]:
     from_text = flat["text.source"] == "text"
     if learner == "multinomial" and not flat["single_label"]:
         yield "learner=multinomial gives each document one category. Set single_label=true, or learner=blr."
+    if learner == "multinomial" and flat["prior.family"] == "corrected_elastic":
+        yield "The corrected elastic net rescales binary models. Set prior.family=elastic, or learner=blr."
+    if learner == "multinomial" and flat["class_weight"] not in ("none", "balanced"):
+        yield "The multinomial model has no one positive class to weigh. Set class_weight=balanced or none."
     if learner == "naive_bayes" and flat["latent.method"] == "lsi":
         yield "Naive Bayes cannot take LSI's negative features. Set latent.method=clusters or none."
     if flat["text.chars"] == 1:

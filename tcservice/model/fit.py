@@ -1,0 +1,142 @@
+"""The half of training that does the work: from a recipe and documents to scores. See `train.decide`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tcservice.categories import Category
+from tcservice.errors import TcError, UsageError
+from tcservice.learn.baselines.ruleset import RuleSet
+from tcservice.model.analyzers import analyzer_for, can_use_mesh
+from tcservice.model.cache import Cache, without
+from tcservice.model.data import TrainingSet
+from tcservice.model.decision import DECISION_KEYS, needs_held_out
+from tcservice.model.fit_baselines import fit_baseline
+from tcservice.model.fit_kernel import fit_kernel
+from tcservice.model.fit_solved import fit_solved
+from tcservice.model.held_out import HeldOut
+from tcservice.model.knowledge import Knowledge, Sources
+from tcservice.model.linear import Linear
+from tcservice.model.rows import Rows
+from tcservice.model.scorer import Member, Scorer
+from tcservice.model.steps import InProcess, Prefixed, Steps
+from tcservice.model.summary import CategorySummary, flag_notes
+from tcservice.model.task import Learned, Task
+from tcservice.model.vectors import vectorize
+from tcservice.recipe import Recipe
+from tcservice.thesaurus import Thesaurus
+
+_OWN_CACHE_MB = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    key: str
+    categories: tuple[Category, ...]
+    scorer: Scorer
+    held_out: HeldOut
+    summaries: tuple[CategorySummary, ...]  # without thresholds
+    notes: tuple[str, ...]
+    mesh_year: int | None
+
+
+def fit_key(recipe: Recipe) -> str:
+    """Equal for recipes that differ only in how scores become labels."""
+    values = recipe.flat() if recipe.ensemble.members else recipe.effective()
+    return without(values, *DECISION_KEYS)
+
+
+def fit(
+    recipe: Recipe,
+    data: TrainingSet,
+    steps: Steps | None = None,
+    cache: Cache | None = None,
+    held_out: bool = True,
+) -> Fit:
+    """With `held_out` false, out-of-fold scores are made only if the recipe itself needs them."""
+    _check(data)
+    held_out = (
+        held_out or needs_held_out(recipe) or recipe.effective().get("prior.family") == "corrected_elastic"
+    )
+    steps, recipes = steps or InProcess(), recipe.members()
+    keeps_fits, cache = cache is not None, cache or Cache(_OWN_CACHE_MB)
+    thesaurus = data.thesaurus() if any(map(can_use_mesh, recipes)) else None
+    rows = cache.get(
+        (data, recipe.folds, recipe.seed),
+        lambda: Rows.of(data, recipe.folds, recipe.seed),
+        lambda made: made.labels.nbytes + made.weights.nbytes,
+    )
+    members, results = [], []
+    for number, each in enumerate(recipes, 1):
+        own_steps = Prefixed(steps, f"model {number} of {len(recipes)}: ") if len(recipes) > 1 else steps
+        analyzer = analyzer_for(each, thesaurus if can_use_mesh(each) else None)
+        sources = Sources(each, data.categories, analyzer, thesaurus if can_use_mesh(each) else None)
+        vectors = vectorize(each, data, analyzer, sources.wanted, own_steps, cache)
+        knowledge = Knowledge(sources, vectors)
+        learned = _learn(Task(each, rows, vectors, knowledge, own_steps, cache, held_out, keeps_fits))
+        members.append(Member(vectors.vectorizer, learned.predictor))
+        results.append(replace(learned, notes=(*sources.notes(), *knowledge.notes(), *learned.notes)))
+        del vectors, knowledge  # or two members' matrices would be alive together
+    scorer = Scorer(tuple(members))
+    scores = [result.held_out_scores for result in results if result.held_out_scores is not None]
+    training = scorer.combine([result.training_scores for result in results])
+    kept = HeldOut(data.labels, rows.folds[: rows.n], scorer.combine(scores) if scores else None, training)
+    summaries = tuple(_summaries(recipe, data, members, results))
+    notes = dict.fromkeys([*(note for result in results for note in result.notes), *flag_notes(summaries)])
+    return Fit(fit_key(recipe), data.categories, scorer, kept, summaries, tuple(notes), _year(thesaurus))
+
+
+def _check(data: TrainingSet) -> None:
+    if not data.categories:
+        raise TcError("There is no category to learn. Ingest labelled documents, or load categories.")
+    if len(data.labels) < 2:
+        raise TcError(f"Training needs at least 2 labelled documents, not {len(data.labels)}. Label more.")
+
+
+def _learn(task: Task) -> Learned:
+    recipe = task.recipe
+    if recipe.learner in ("blr", "multinomial") or (
+        recipe.learner == "svm" and recipe.svm.kernel == "linear"
+    ):
+        return fit_solved(task)
+    if (task.rows.weights != 1).any():
+        raise UsageError(
+            "This learner gives every document the same weight. Use logistic regression or a linear SVM."
+        )
+    return fit_kernel(task) if recipe.learner == "svm" else fit_baseline(task)
+
+
+def _year(thesaurus: Thesaurus | None) -> int | None:
+    return thesaurus.year if thesaurus else None
+
+
+def _summaries(
+    recipe: Recipe, data: TrainingSet, members: Sequence[Member], results: Sequence[Learned]
+) -> Iterator[CategorySummary]:
+    terms = np.sum([_terms_used(member, len(data.categories)) for member in members], axis=0).tolist()
+    positives, negatives = ((data.labels == value).sum(axis=0).tolist() for value in (1, 0))
+    variances = results[0].variances
+    is_bayesian = isinstance(members[0].predictor, Linear) and variances is not None
+    for j, category in enumerate(data.categories):
+        found = {
+            "no_positives": not positives[j],
+            "prior_only": not positives[j] and terms[j] and is_bayesian and recipe.learner != "multinomial",
+            "few_positives": 0 < positives[j] < recipe.folds,
+            "no_negatives": positives[j] and not negatives[j],
+            "no_terms": positives[j] and not terms[j],
+        }
+        found |= {flag: True for result in results for flag, raised in result.flags.items() if raised[j]}
+        variance = None if variances is None or not positives[j] else float(variances[j])
+        flags = tuple(flag for flag, raised in found.items() if raised)
+        yield CategorySummary(category.code, positives[j], negatives[j], variance, terms[j], flags)
+
+
+def _terms_used(member: Member, k: int) -> list[int]:
+    predictor = member.predictor
+    if isinstance(predictor, Linear):
+        return predictor.terms_used().tolist()
+    if isinstance(predictor, RuleSet):
+        tested = {(rule.category, each.term) for rule in predictor.rules for each in rule.conditions}
+        return np.bincount([category for category, _ in tested], minlength=k).tolist()
+    return [member.vectorizer.width] * k

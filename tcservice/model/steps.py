@@ -1,0 +1,36 @@
+"""How training hands out its heavy work."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+Part = Callable[[], Arrays]
+
+
+class Steps(Protocol):
+    def map(self, name: str, parts: Sequence[Part]) -> list[Arrays]:
+        """Each part's result, in order.
+
+        The same training makes the same steps, with distinct names, and a part gives the same result
+        wherever it runs. So a runner may store results, and replay the training to reach a later part.
+        """
+        ...
+
+
+class InProcess:
+    def map(self, name: str, parts: Sequence[Part]) -> list[Arrays]:
+        return [part() for part in parts]
+
+
+@dataclass(frozen=True)
+class Prefixed:
+    """Keeps the steps of one member of an ensemble apart from another's."""
+
+    steps: Steps
+    prefix: str
+
+    def map(self, name: str, parts: Sequence[Part]) -> list[Arrays]:
+        return self.steps.map(self.prefix + name, parts)
