@@ -70,8 +70,7 @@ class RuleSet:
         """The category in disjunctive normal form: a line for each rule that scores above the threshold."""
         rules = [rule for rule in self.rules if rule.category == category and rule.score > threshold]
         return [
-            (" AND ".join(_words(condition, terms) for condition in rule.conditions) or "always")
-            + f" ({rule.positives} of {rule.positives + rule.negatives} positive)"
+            f"{_words(rule.conditions, terms)} ({rule.positives} of {rule.positives + rule.negatives} positive)"
             for rule in sorted(rules, key=lambda rule: -rule.positives)
         ]
 
@@ -98,5 +97,7 @@ class RuleSet:
         return cls(rules, state["defaults"])
 
 
-def _words(condition: Condition, terms: Sequence[str]) -> str:
-    return f"{terms[condition.term]} {'>' if condition.above else '<='} {condition.threshold:.3g}"
+def _words(conditions: Sequence[Condition], terms: Sequence[str]) -> str:
+    present_first = sorted(conditions, key=lambda condition: not condition.above)
+    tests = (f"{terms[term]} {'>' if above else '<='} {cut:.3g}" for term, cut, above in present_first)
+    return " AND ".join(tests) or "always"
