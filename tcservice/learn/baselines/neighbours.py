@@ -28,7 +28,7 @@ class Neighbours:
     def score(self, matrix: sparse.csr_array) -> Floats:
         shares = np.zeros((matrix.shape[0], self.labels.shape[1]))
         groups = [
-            (rows, categories, (self.labels[np.ix_(rows, categories)] == 1).astype(np.float64))
+            (rows, categories, (self.labels[rows][:, categories] == 1).astype(np.float64))
             for rows, categories in known_groups(self.labels)
         ]
         for block in blocks(matrix.shape[0], len(self.labels)):

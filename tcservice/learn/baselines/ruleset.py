@@ -70,8 +70,8 @@ class RuleSet:
         """The category in disjunctive normal form: a line for each rule that scores above the threshold."""
         rules = [rule for rule in self.rules if rule.category == category and rule.score > threshold]
         return [
-            f"{_words(rule.conditions, terms)} ({rule.positives} of {rule.positives + rule.negatives} positive)"
-            for rule in sorted(rules, key=lambda rule: -rule.positives)
+            f"{_words(r.conditions, terms)} ({r.positives} of {r.positives + r.negatives} positive)"
+            for r in sorted(rules, key=lambda rule: -rule.positives)
         ]
 
     def to_state(self) -> dict[str, NDArray[Any]]:
