@@ -44,10 +44,10 @@ class OwnServers:
             _quiet, ["--bind", "127.0.0.1", "--port", str(self.redis_port), "--requirepass", PASSWORD]
         )
 
-    def administer(self, *statements):
+    def administer(self, *statements, database="postgres"):
         """Runs statements as the superuser."""
         address = {"host": str(self.postgres.socket.parent), "port": self.postgres.port}
-        with closing(psycopg2.connect(dbname="postgres", user="tcservice", **address)) as connection:
+        with closing(psycopg2.connect(dbname=database, user="tcservice", **address)) as connection:
             connection.autocommit = True
             for statement in statements:
                 connection.cursor().execute(statement)

@@ -36,7 +36,7 @@ def postgres_folder(major: int | None, notify: Notify) -> Path:
     except DownloadError as error:
         installed = installed_postgres()
         if major or not installed:
-            need = f"{major}, which wrote this home's data," if major else f"{OLDEST_POSTGRES} or newer,"
+            need = f"{major}, which the data needs," if major else f"{OLDEST_POSTGRES} or newer,"
             raise DownloadError(f"{error}\n{_ways_out(f'PostgreSQL {need}')}") from None
         notify(f"The download failed, so the installed PostgreSQL {max(installed)} is used.")
         return installed[max(installed)]
@@ -52,17 +52,17 @@ def redis_server(notify: Notify) -> Path:
         return Path(installed).absolute()
 
 
-def postgres_client(name: str, server_major: int, notify: Notify) -> Path:
-    """pg_dump or pg_restore of the server's version: a newer one writes what that server cannot restore."""
-    folder = installed_postgres(name).get(server_major) or postgres_folder(server_major, notify)
-    return folder / name
+def postgres_clients(oldest: int, notify: Notify) -> Path:
+    """Where pg_dump, pg_restore and psql are, of this major version or the nearest newer one."""
+    usable = {major: folder for major, folder in installed_postgres("pg_dump").items() if major >= oldest}
+    return usable[min(usable)] if usable else postgres_folder(max(oldest, POSTGRES_MAJOR), notify)
 
 
 def installed_postgres(program: str = "postgres") -> dict[int, Path]:
     """The folders that hold this program in a supported version, by major version."""
     folders = [folder for place in _POSTGRES_PLACES for folder in Path("/").glob(place)]
     if on_path := shutil.which(program):
-        folders.insert(0, Path(on_path).absolute().parent)
+        folders.insert(0, Path(on_path).absolute().parent)  # last choice: Debian's is only a wrapper
     versions = {_major_version(folder / program): folder for folder in folders}
     return {major: folder for major, folder in versions.items() if major >= OLDEST_POSTGRES}
 

@@ -74,6 +74,11 @@ class Stack:
             else:
                 self._stop_all()
 
+    def stop_workers(self) -> None:
+        with self._explained(), self._locked(lambda _: None):
+            for daemon in reversed(self._workers):
+                daemon.stop()
+
     def _stop_all(self) -> None:
         for daemon in reversed(self._daemons):
             daemon.stop()

@@ -32,7 +32,7 @@ def test_a_new_cluster_falls_back_and_says_so(machine):
 def test_an_existing_cluster_takes_its_own_version_and_no_other(machine):
     install(machine, "postgres", "16.2")
     assert programs.postgres_folder(16, pytest.fail) == machine
-    with pytest.raises(programs.DownloadError, match="Install PostgreSQL 17, which wrote"):
+    with pytest.raises(programs.DownloadError, match="Install PostgreSQL 17, which the data needs"):
         programs.postgres_folder(17, print)
 
 
