@@ -3,7 +3,7 @@
 import re
 import tarfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -101,11 +101,17 @@ def _tar_members(stream: Stream, path: Parts) -> Iterator[Member]:
             continue
         name = f"{stream.name}/{'/'.join(inside)}"
         if entry.isfile():
-            yield from members(stream.inner(archive.extractfile(entry).read, name, "tar"), path + inside)
+            yield from members(stream.inner(_content(archive, entry), name, "tar"), path + inside)
         elif entry.islnk() or entry.issym():
             target = entry.linkname if entry.islnk() else f"{entry.name}/../{entry.linkname}"
             yield Member(Stream(lambda _: b"", name), path + inside, link=path + _parts(target))
     raise _too_many(stream)
+
+
+def _content(archive: Any, entry: tarfile.TarInfo) -> Callable[[int], bytes]:
+    """extractfile's reader allocates as much as it is asked for, which tells on thousands of small files."""
+    file = archive.extractfile(entry)
+    return lambda size: file.read(min(size, entry.size))
 
 
 def _zip_members(stream: Stream, file: IO[bytes], path: Parts) -> Iterator[Member]:

@@ -72,7 +72,7 @@ def _named_rows(
             sniffing.text_start(member.stream, None)
         table, _ = tables.open_table(member, NO_OPTIONS, Cleaner(), score, f"The header must be {example}.")
         positions = _positions(table.header.cells, columns, name)
-        for row in tables.checked_rows(table, needed=positions[required] + 1):
+        for row in (tables.checked(table, each, positions[required] + 1) for each in tables.data_rows(table)):
             if row.problem or not row.cells[positions[required]]:
                 problem = f"the row cannot be read: {row.problem or f'it has no {required}'}."
                 raise InputError(name, problem, tables.place(table, row))

@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tcservice.errors import InputError, UsageError
@@ -89,16 +89,24 @@ class Lines:
 
     def __next__(self) -> str:
         self.number += 1
+        if line := self._take(self._text.readline, "the line"):
+            return line
+        self.number -= 1
+        raise StopIteration
+
+    def rest(self) -> str:
+        """All that is left, as one record."""
+        self.number += 1
+        return self._take(self._text.read, "as one document of plain text, the file")
+
+    def _take(self, read: Callable[[int], str], what: str) -> str:
         try:
-            line = self._text.readline(limits.RECORD_BYTES + 1)
+            line = read(limits.RECORD_BYTES + 1)
         except UnicodeError as error:
             problem = f"is cut short or not valid {self._encoding}. Save it as UTF-8, or give --encoding."
             raise InputError(self.name, problem, f"line {self.number} or later") from error
-        if not line:
-            self.number -= 1
-            raise StopIteration
         if len(line) > limits.RECORD_BYTES:
-            raise self.error(f"the line {limits.RECORD_TOO_LARGE}.")
+            raise self.error(f"{what} {limits.RECORD_TOO_LARGE}.")
         if self._encoding == "utf-8" and not line.isascii() and _ESCAPED.search(line):
             line = self._as_windows(line)
         # Files joined with cat keep their byte order marks.

@@ -10,7 +10,7 @@ from tcservice.records import Split
 _PMID = re.compile(
     r"(?:(?:pmid|pubmed|medline|nlm)[:\s]*"
     r"|(?:https?://)?(?:pubmed\.ncbi\.nlm\.nih\.gov|www\.ncbi\.nlm\.nih\.gov/pubmed)/|')?"
-    r"([0-9]{1,12}|[0-9]{1,3}(?:[,.' \u00a0\u202f’][0-9]{3}){1,2})(?:[.,]00?)?/?",
+    r"([0-9]{1,12}|[0-9]{1,3}(?:[,.'’\s][0-9]{3}){1,2})(?:[.,]00?)?/?",
     re.IGNORECASE,
 )
 _WHOLE = re.compile(r"([0-9]+)\.0")
@@ -59,7 +59,7 @@ def split(text: str) -> Split | None:
 
 
 def doi(text: str) -> str | None:
-    found = _DOI.search(unquote(text) if text.startswith("http") and "%00" not in text else text)
+    found = text and _DOI.search(unquote(text) if text.startswith("http") and "%00" not in text else text)
     return found[0].lower().removesuffix(".") if found and len(found[0]) <= limits.LABEL_LENGTH else None
 
 
@@ -76,7 +76,7 @@ def family_name(authors: str) -> str | None:
 
 def real_text(text: str) -> str:
     """The text, unless it only says that there is none."""
-    return "" if len(text) < 45 and _NO_TEXT.fullmatch(text) else text
+    return "" if 0 < len(text) < 45 and _NO_TEXT.fullmatch(text) else text
 
 
 def title_and_abstract(

@@ -16,13 +16,7 @@ from tcservice.records import Item, Notice, Record, Split
 
 def read_text(lines: Lines) -> tuple[str, str]:
     """The first line that is not blank, which is the title, and the rest."""
-    kept, size = [], 0
-    for line in lines:
-        size += len(line)
-        if size > limits.RECORD_BYTES:
-            raise lines.error(f"as one document of plain text, the file {limits.RECORD_TOO_LARGE}.")
-        if line := line.strip():
-            kept.append(line)
+    kept = list(filter(None, map(str.strip, lines.rest().split("\n"))))
     return "".join(kept[:1]), " ".join(kept[1:])
 
 
@@ -53,6 +47,9 @@ class TextFiles:
         self._spool = tempfile.SpooledTemporaryFile(16 * limits.MIB)  # noqa: SIM115
         self._files: dict[Parts, _Text] = {}
         self._links: dict[Parts, Parts] = {}
+
+    def __len__(self) -> int:
+        return len(self._files)
 
     def close(self) -> None:
         self._spool.close()

@@ -23,7 +23,9 @@ def text_of(element: Element | None) -> str:
 
 
 def single_spaced(text: str) -> str:
-    return _SPACE.sub(" ", text).strip(" ")
+    if "  " in text or "\n" in text or "\t" in text or "\r" in text:
+        text = _SPACE.sub(" ", text)
+    return text.strip(" ")
 
 
 def _name(element: Element) -> str:

@@ -55,7 +55,7 @@ def find_header(text: str, score: HeaderScore, given: str | None = None) -> tupl
     found = []
     for separator in _checked(given) if given else hint[1] if hint else _SEPARATORS:
         rows = (
-            _loose_row(line, number, separator) for number, line in enumerate(text.split("\n", 200)[:200], 1)
+            loose_row(line, number, separator) for number, line in enumerate(text.split("\n", 200)[:200], 1)
         )
         if header := best_header((row for row in rows if any(row.cells)), score):
             found.append((header[0], len(header[1].cells), separator, header[1]))
@@ -79,7 +79,7 @@ def _checked(separator: str) -> str:
     return separator
 
 
-def _loose_row(line: str, number: int, separator: str) -> Row:
+def loose_row(line: str, number: int, separator: str) -> Row:
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return Row(number, [cell.strip() for cell in cells], line)
 

@@ -1,7 +1,6 @@
 """Byte streams that can be looked into, and that report damage as an InputError."""
 
 import bz2
-import gzip
 import io
 import lzma
 import re
@@ -14,12 +13,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
+from isal import igzip, isal_zlib
+
 from tcservice.errors import InputError
 from tcservice.formats import limits
 
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+)
 _COMPRESSIONS: dict[str, tuple[re.Pattern[bytes], Callable[..., io.BufferedIOBase]]] = {
-    "gzip": (re.compile(rb"\x1f\x8b"), lambda stream: gzip.GzipFile(fileobj=stream, mode="rb")),
+    "gzip": (re.compile(rb"\x1f\x8b"), igzip.open),  # ISA-L inflates about three times as fast as zlib
     "bzip2": (re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"), bz2.BZ2File),
     "xz": (re.compile(rb"\xfd7zXZ\x00"), lzma.LZMAFile),
 }
@@ -34,6 +43,8 @@ class Stream(io.BufferedIOBase):
         self.depth = 0
         self._read = read
         self._ahead = b""
+        self._at = 0  # how much of that has been read
+        self._ended = False
         self._file = self  # the outermost stream, which keeps the account of what is unpacked
         self._unpacked = 0
 
@@ -43,8 +54,11 @@ class Stream(io.BufferedIOBase):
             raise InputError(name, f"is packed more than {limits.NESTING} layers deep. Unpack it first.")
 
         def checked(size: int) -> bytes:
-            with damage_reported(name, packing, self):
+            try:
                 data = read(size)
+            except Exception:
+                with damage_reported(name, packing, self):  # too slow to enter for every read
+                    raise
             self.count_unpacked(len(data))
             return data
 
@@ -61,12 +75,13 @@ class Stream(io.BufferedIOBase):
 
     def head(self, size: int = limits.HEAD_BYTES) -> bytes:
         """The next bytes, which stay unread."""
-        if len(self._ahead) < size:
-            self._ahead += self._take(size - len(self._ahead))
-        return self._ahead[:size]
+        missing = self._at + size - len(self._ahead)
+        if missing > 0 and not self._ended:
+            self._ahead, self._at = self._ahead[self._at :] + self._take(missing), 0
+        return self._ahead[self._at : self._at + size]
 
     def unread(self, data: bytes) -> None:
-        self._ahead = data + self._ahead
+        self._ahead, self._at = data + self._ahead[self._at :], 0
 
     def readable(self) -> bool:
         return True
@@ -74,8 +89,9 @@ class Stream(io.BufferedIOBase):
     def read(self, size: int | None = -1) -> bytes:
         if size is None or size < 0:
             return b"".join(self.chunks())
-        data, self._ahead = self._ahead[:size], self._ahead[size:]
-        return data + self._take(size - len(data))
+        data = self._ahead[self._at : self._at + size]
+        self._at += len(data)
+        return data + self._take(size - len(data)) if len(data) < size else data
 
     def read1(self, size: int = -1) -> bytes:
         return self.read(size if size >= 0 else io.DEFAULT_BUFFER_SIZE)
@@ -91,7 +107,9 @@ class Stream(io.BufferedIOBase):
 
     def _take(self, size: int) -> bytes:
         parts = []
-        while size > 0 and (part := self._read(size)):
+        while size > 0 and not self._ended:
+            part = self._read(size)
+            self._ended = not part
             parts.append(part)
             size -= len(part)
             self.taken += len(part)
@@ -102,8 +120,8 @@ class Stream(io.BufferedIOBase):
 def damage_reported(name: str, packing: str, packed: Stream) -> Iterator[None]:
     try:
         yield
-    except (*_DAMAGE, OSError) as error:
-        # bz2 reports bad data as a bare OSError; one with a number comes from the system.
+    except _DAMAGE as error:
+        # gzip and bz2 report bad data as an OSError; one with a number comes from the system.
         if isinstance(error, OSError) and error.errno is not None:
             raise
         problem = f"the {packing} data is truncated or damaged ({error}). Copy or download the file again."

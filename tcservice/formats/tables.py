@@ -28,31 +28,35 @@ def open_table(
         return rows.delimited_table(
             Lines(member.stream, options.encoding, cleaner), separator, header.line
         ), []
+    raise no_header(member, options, advice)
+
+
+def no_header(member: Member, options: ReadOptions, advice: str) -> InputError:
+    """The error for delimited text whose columns are not recognised, with its likeliest header."""
+    text = preview(member.stream.head(), options.encoding)
     widest = rows.find_header(
         text, lambda cells: sum(0 < len(cell) < 40 for cell in cells), options.separator
     )
-    raise _no_header(name, widest[1].cells if widest else text.strip().split("\n")[:1], advice)
+    return _no_header(member.stream.name, widest[1].cells if widest else text.strip().split("\n")[:1], advice)
 
 
-def checked_rows(table: Table, needed: int) -> Iterator[Row]:
-    """The rows, as wide as the header. One with extra cells, or fewer than are needed, has a problem."""
-    header = table.header.cells
-    width = len(header)
-    for row in table.rows:
-        count = len(row.cells)
-        if row.problem or count == width:
-            if row.cells != header:  # exports joined end to end repeat their header
-                yield row
-        elif count < needed and row.unfinished:
-            problem = (
-                f"the file ends after {count} of the row's {width} cells. It is cut short; copy it again."
-            )
-            raise InputError(table.name, problem, place(table, row))
-        elif count < needed or any(row.cells[width:]):
-            hint = "; a cell that holds the separator needs quotes" if count > width else ""
-            yield Row(row.line, (), row.raw, f"it has {count} cells where the header has {width}{hint}")
-        else:
-            yield Row(row.line, [*row.cells[:width], *[""] * (width - count)], row.raw)
+def data_rows(table: Table) -> Iterator[Row]:
+    """Exports that were joined end to end repeat their header."""
+    return (row for row in table.rows if row.cells != table.header.cells)
+
+
+def checked(table: Table, row: Row, needed: int) -> Row:
+    """The row, as wide as the header. With extra cells, or fewer than are needed, it has a problem."""
+    count, width = len(row.cells), len(table.header.cells)
+    if row.problem or count == width:
+        return row
+    if count < needed and row.unfinished:
+        problem = f"the file ends after {count} of the row's {width} cells. It is cut short; copy it again."
+        raise InputError(table.name, problem, place(table, row))
+    if count < needed or any(row.cells[width:]):
+        hint = "; a cell that holds the separator needs quotes" if count > width else ""
+        return Row(row.line, (), row.raw, f"it has {count} cells where the header has {width}{hint}")
+    return Row(row.line, [*row.cells[:width], *[""] * (width - count)], row.raw)
 
 
 def place(table: Table, row: Row) -> str:
