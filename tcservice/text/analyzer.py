@@ -15,8 +15,8 @@ from tcservice.text.counting import Counter, Reader, discover
 from tcservice.text.counts import Counts
 from tcservice.text.folding import origins
 from tcservice.text.given import given_spans
-from tcservice.text.numbering import Numbering
 from tcservice.text.options import TextOptions
+from tcservice.text.string_table import StringTable
 from tcservice.text.terms import WORD_EDGE, Kind, kind_of
 
 Field = Literal["title", "abstract"]
@@ -83,12 +83,12 @@ class Analyzer:
         return sorted(found, key=lambda span: (span.field != "title", span.start, span.end, span.term))
 
     def _spans(self, field: Field, text: str) -> Iterator[Span]:
-        numbering = Numbering()
-        tokens, found = Reader(self.options, self.concepts, numbering).read([text])
-        terms, origin = numbering.terms(), origins(text).tolist()
+        vocabulary = StringTable()
+        tokens, _, found = Reader(self.options, self.concepts, vocabulary).read([text])
+        terms, origin = vocabulary.strings().to_list(), origins(text).tolist()
         for hits in found:
             for term, first, last in hits.places():
-                # Up to the next character that left a trace, so that a combining accent stays with its letter.
+                # Up to the next character that left a trace, so that an accent stays with its letter.
                 end = max(origin[tokens.ends[last]], origin[tokens.ends[last] - 1] + 1)
                 yield Span(terms[term], field, origin[tokens.starts[first]], end)
 

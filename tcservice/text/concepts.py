@@ -10,14 +10,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from tcservice.text.counts import positions
 from tcservice.text.features import BREAK, SKIP, phrase_words
-from tcservice.text.numbering import Numbering
+from tcservice.text.growing import Column
+from tcservice.text.lexicon import Lexicon
 from tcservice.text.pair_table import PairTable, halves, pair_keys
 from tcservice.text.splitting import split
 from tcservice.text.stop_words import ENGLISH
+from tcservice.text.string_table import StringTable
+from tcservice.text.strings import Strings, join, ranges
 from tcservice.text.terms import ANCESTOR, CONCEPT
-from tcservice.text.word_table import NewWords, WordTable
 from tcservice.thesaurus import Descriptor, Thesaurus
 
 # Names and text both go through these rules, so a result need not be a real word. Each looks back far
@@ -25,23 +26,23 @@ from tcservice.thesaurus import Descriptor, Thesaurus
 _VARIANTS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"ies\n(?<=\w{6}\n)", "y\n"),  # arteries
+        (r"ies\n(?<=.{6}\n)", "y\n"),  # arteries
         (r"es\n(?:(?<=sses\n)|(?<=[cs]hes\n)|(?<=xes\n)|(?<=ruses\n))", "\n"),  # abscesses, viruses
-        (r"s\n(?<=\w{3}[^\Wsui]s\n)", "\n"),  # lungs, but not stenosis or fetus
-        (r"ae(?=\w\w)", "e"),  # anaemia
-        (r"oe(?=\w\w|a\n)", "e"),  # oedema, diarrhoea
-        (r"our\n(?<=\w{6}\n)", "or\n"),  # tumour
+        (r"s\n(?<=.{3}[^\nsui]s\n)", "\n"),  # lungs, but not stenosis or fetus
+        (r"ae(?=..)", "e"),  # anaemia
+        (r"oe(?=..|a\n)", "e"),  # oedema, diarrhoea
+        (r"our\n(?<=.{6}\n)", "or\n"),  # tumour
     )
 ]
 _built: WeakKeyDictionary[Thesaurus, "ConceptIndex"] = WeakKeyDictionary()
 
 
-def match_forms(words: Sequence[str]) -> list[str]:
+def match_forms(words: Strings) -> Strings:
     """The words with regular plurals and British spellings levelled."""
-    lines = "\n".join([*words, ""])
+    lines = words.lines().decode()
     for pattern, replacement in _VARIANTS:
         lines = pattern.sub(replacement, lines)
-    return lines.split("\n")[:-1]
+    return Strings.from_lines(lines.encode())
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,42 +82,65 @@ class ConceptIndex:
         return hashlib.sha256(b"".join(digests)).hexdigest()
 
     @cached_property
-    def word_numbers(self) -> Numbering:
-        return Numbering(_unpack(self.words))
+    def word_numbers(self) -> StringTable:
+        return StringTable.fixed(_unpack(self.words))
 
     @cached_property
     def steps(self) -> PairTable:
         table = PairTable()
-        table.add(pair_keys(self.step_from.astype(np.int64), self.step_word.astype(np.int64)))
+        table.add(pair_keys(self.step_from, self.step_word))
         return table
 
-    def terms_of(self, concept: int, depth: int) -> list[str]:
-        """The concept's own term, then those of its places in the top `depth` levels of the tree."""
-        paths = [number.split(".")[:depth] for number in self._tree_numbers[concept].split()]
-        places = {".".join(path[: level + 1]) for path in paths for level in range(len(path))}
-        return [CONCEPT + self._keys[concept], *(ANCESTOR + place for place in sorted(places))]
+    @cached_property
+    def nodes(self) -> NDArray[np.int64]:
+        """By node: its concept, and bit w % 64 for each word w that can follow, which spares most searches."""
+        nodes = np.zeros((len(self.concept_at) + 1, 2), np.int64)  # never empty, as the matcher reads row 0
+        nodes[:-1, 0] = self.concept_at
+        np.bitwise_or.at(nodes[:, 1], self.step_from, np.int64(1) << (self.step_word & 63).astype(np.int64))
+        return nodes
+
+    def terms_of(self, concepts: NDArray[np.int32], depth: int) -> tuple[Strings, NDArray[np.int64]]:
+        """The terms of each concept in turn, and how many it has: its own, and its places in the tree's top."""
+        owners, places = self._places(concepts, depth)
+        own = join(CONCEPT, self._keys.take(concepts))
+        terms = Strings.from_lines(own.lines() + join(ANCESTOR, places).lines())
+        owners = np.concatenate([np.arange(len(concepts)), owners])
+        return terms.take(np.argsort(owners, kind="stable")), np.bincount(owners)
+
+    def _places(self, concepts: NDArray[np.int32], depth: int) -> tuple[NDArray[np.int32], Strings]:
+        """Distinct pairs of a position in `concepts` and the first 1 to `depth` levels of a tree number."""
+        lines = self._tree_numbers.take(concepts)
+        numbers = lines.split(" ")
+        owners = np.repeat(np.arange(len(lines), dtype=np.int32), lines.count(" ") + 1)
+        levels = np.minimum(numbers.count(".") + 1, np.where(numbers.lengths, depth, 0))
+        stops = np.flatnonzero(np.isin(numbers.text, list(b". \n"))).astype(np.int32)
+        ends = stops[ranges(np.searchsorted(stops, numbers.starts), levels)]
+        table = StringTable()
+        places = table.numbers(Strings(numbers.text, np.repeat(numbers.starts, levels), ends))
+        pairs = PairTable()
+        pairs.add(pair_keys(np.repeat(owners, levels), places))
+        owners, places = halves(pairs.keys())
+        return owners, table.strings().take(places)
 
     def name_of(self, term: str) -> str | None:
         """The name of the descriptor behind a concept or ancestor term."""
-        concept = self._concept_of.get(term)
-        return None if concept is None else self._names[concept]
+        return self._names.get(term)
 
     @cached_property
-    def _concept_of(self) -> dict[str, int]:
-        lines = enumerate(self._tree_numbers)
-        places = {ANCESTOR + number: concept for concept, line in lines for number in line.split()}
-        return positions([CONCEPT + key for key in self._keys]) | places
+    def _names(self) -> dict[str, str]:
+        columns = (_unpack(column).to_list() for column in (self.names, self.keys, self.tree_numbers))
+        return {
+            term: name
+            for name, key, numbers in zip(*columns, strict=True)
+            for term in (CONCEPT + key, *(ANCESTOR + number for number in numbers.split()))
+        }
 
     @cached_property
-    def _keys(self) -> list[str]:
+    def _keys(self) -> Strings:
         return _unpack(self.keys)
 
     @cached_property
-    def _names(self) -> list[str]:
-        return _unpack(self.names)
-
-    @cached_property
-    def _tree_numbers(self) -> list[str]:
+    def _tree_numbers(self) -> Strings:
         return _unpack(self.tree_numbers)
 
 
@@ -124,8 +148,8 @@ def _pack(lines: Iterable[str]) -> NDArray[np.uint8]:
     return np.frombuffer("".join(line.replace("\n", " ") + "\n" for line in lines).encode(), np.uint8)
 
 
-def _unpack(packed: NDArray[np.uint8]) -> list[str]:
-    return packed.tobytes().decode().split("\n")[:-1]
+def _unpack(packed: NDArray[np.uint8]) -> Strings:
+    return Strings.from_lines(packed.tobytes())
 
 
 def _phrases(descriptors: Sequence[Descriptor]) -> tuple[list[str], NDArray[np.int64]]:
@@ -149,41 +173,34 @@ def _natural_order(phrase: str) -> str:
     return " ".join(phrase.split(", ")[::-1]) if ", " in phrase else phrase
 
 
-def word_units(words: NewWords, numbering: Numbering) -> NDArray[np.int64]:
+def word_units(new: Lexicon, table: StringTable) -> NDArray[np.int64]:
     """What each word is to a concept. Parts stand for their compound, so hyphens make no difference."""
-    parts = np.flatnonzero(~words.is_compound).tolist()
-    strings = [words.strings[at] for at in parts]
-    units = np.full(len(words.strings), SKIP)
-    units[parts] = numbering.of(match_forms(strings))
-    if "" in strings:
-        units[parts[strings.index("")]] = BREAK
+    units = np.where(new.is_compound, SKIP, BREAK)
+    counted = ~new.is_compound & (new.words.lengths > 0)
+    units[counted] = table.numbers(match_forms(new.words.take(counted)))
     return units
 
 
 def _trie(phrases: list[str], concepts: NDArray[np.int64]) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    tokens = split(phrases)
-    numbers, words = WordTable().add(tokens)
-    numbering = Numbering()
-    kept, units = phrase_words(word_units(words, numbering), numbers)
-    bounds = np.searchsorted(kept, tokens.bounds)
+    tokens, token_bounds = split(phrases)
+    surface, vocabulary, unit_of = StringTable(), StringTable(), Column()
+    numbers = surface.numbers(tokens)
+    words = Lexicon(surface.strings(), StringTable.fixed(Strings.of(ENGLISH)), stem=False)
+    unit_of.extend(word_units(words, vocabulary))
+    kept, units = phrase_words(unit_of, numbers)
+    bounds = np.searchsorted(kept, token_bounds)
     starts, lengths = bounds[:-1], np.diff(bounds) - 1  # less the empty token at the end
     whole = np.diff(np.searchsorted(np.flatnonzero(units == BREAK), bounds)) == 1  # no word was too long
-    usable = whole & ((lengths > 1) | _stands_alone(words)[numbers[kept[starts]]])
+    # Case is folded, so a name such as WHO or Mg would match a word that means something else.
+    stands_alone = words.is_content & (words.words.lengths > 2)
+    usable = whole & ((lengths > 1) | stands_alone[numbers[kept[starts]]])
     starts, lengths, concepts = starts[usable], lengths[usable], concepts[usable]
 
-    vocabulary, table, nodes = numbering.terms(), PairTable(), units[starts]
+    steps, nodes = PairTable(), units[starts]
     for depth in range(1, lengths.max(initial=0)):
         going = np.flatnonzero(lengths > depth)
-        nodes[going] = len(vocabulary) + table.add(pair_keys(nodes[going], units[starts[going] + depth]))
-    concept_at = np.full(len(vocabulary) + table.size, -1, np.int32)
+        nodes[going] = vocabulary.size + steps.add(pair_keys(nodes[going], units[starts[going] + depth]))
+    concept_at = np.full(vocabulary.size + steps.size, -1, np.int32)
     ends, first = np.unique(nodes, return_index=True)
     concept_at[ends] = concepts[first]
-    step_from, step_word = halves(table.keys())
-    return _pack(vocabulary), step_from.astype(np.int32), step_word.astype(np.int32), concept_at
-
-
-def _stands_alone(words: NewWords) -> NDArray[np.bool_]:
-    """Case is folded, so a name such as WHO or Mg would match a word that means something else."""
-    return words.has_letter & np.array(
-        [len(word) > 2 and word not in ENGLISH for word in words.strings], bool
-    )
+    return np.frombuffer(vocabulary.strings().lines(), np.uint8), *halves(steps.keys()), concept_at

@@ -4,20 +4,23 @@ from collections.abc import Iterator, Sequence
 from threading import Lock
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from tcservice.text.concepts import ConceptIndex
 from tcservice.text.counts import Counts, columns_of, move_columns, positions, stack
-from tcservice.text.features import CharFinder, Finder, Hits, Lexicon, NgramFinder, WordFinder
+from tcservice.text.features import CharFinder, Finder, Hits, NgramFinder, WordFinder
 from tcservice.text.given import count_given
+from tcservice.text.growing import pick
+from tcservice.text.lexicon import Lexicon
 from tcservice.text.matching import ConceptFinder
-from tcservice.text.numbering import Numbering
 from tcservice.text.options import TextOptions
-from tcservice.text.splitting import Tokens, split
+from tcservice.text.splitting import split
+from tcservice.text.string_table import StringTable
+from tcservice.text.strings import Strings
 from tcservice.text.tally import Occurrences, Tally
-from tcservice.text.word_table import WordTable
 
-CHUNK_CHARACTERS = 400_000
+CHUNK_CHARACTERS = 600_000
 # A counter remembers the words it has studied, and starts afresh beyond this many.
 REMEMBERED_WORDS = 500_000
 
@@ -25,43 +28,52 @@ REMEMBERED_WORDS = 500_000
 class Reader:
     """Finds the terms in texts and numbers them."""
 
-    def __init__(self, options: TextOptions, concepts: ConceptIndex | None, numbering: Numbering) -> None:
+    def __init__(self, options: TextOptions, concepts: ConceptIndex | None, vocabulary: StringTable) -> None:
         self._options = options
-        self._finders = list(_finders(options, concepts, numbering))
+        self._stop_words = StringTable.fixed(Strings.of(options.stop_words))
+        self._finders = list(_finders(options, concepts, vocabulary))
         self._forget()
 
     def _forget(self) -> None:
-        self._table = WordTable()
+        self._table = StringTable()
         for finder in self._finders:
             finder.forget()
 
-    def read(self, texts: Sequence[str]) -> tuple[Tokens, list[Hits]]:
+    def read(self, texts: Sequence[str]) -> tuple[Strings, NDArray[np.int64], list[Hits]]:
+        """The tokens, each text's bounds among them, and the terms of each kind."""
         if self._table.size > REMEMBERED_WORDS:
             self._forget()
-        tokens = split(texts)
-        words, new = self._table.add(tokens)
-        if new.strings:
-            lexicon = Lexicon.of(new, self._options)
-            for finder in self._finders:
-                finder.learn(lexicon)
-        return tokens, [hits for finder in self._finders for hits in finder.find(words)]
+        tokens, bounds = split(texts)
+        known = self._table.size
+        try:
+            words = self._table.numbers(tokens)
+            if self._table.size > known:
+                new = Lexicon(self._table.strings(known), self._stop_words, self._options.stem)
+                for finder in self._finders:
+                    finder.learn(new)
+        except BaseException:
+            self._forget()  # or the table would hold words that a finder's arrays lack
+            raise
+        return tokens, bounds, [hits for finder in self._finders for hits in finder.find(words)]
 
     def occurrences(self, titles: Sequence[str], abstracts: Sequence[str]) -> Iterator[list[Occurrences]]:
         for texts in _chunks(titles if self._options.title_weight else [""] * len(titles), abstracts):
-            tokens, found = self.read(texts)
-            yield [hits.by_text(tokens.bounds) for hits in found]
+            _, bounds, found = self.read(texts)
+            yield [hits.by_text(bounds) for hits in found]
 
 
-def _finders(options: TextOptions, concepts: ConceptIndex | None, numbering: Numbering) -> Iterator[Finder]:
+def _finders(
+    options: TextOptions, concepts: ConceptIndex | None, vocabulary: StringTable
+) -> Iterator[Finder]:
     shortest, longest = options.word_ngrams or (0, 0)
     if shortest == 1:
-        yield WordFinder(numbering)
+        yield WordFinder(vocabulary)
     if longest > 1:
-        yield NgramFinder(numbering, max(shortest, 2), longest)
+        yield NgramFinder(vocabulary, max(shortest, 2), longest)
     if options.char_ngrams:
-        yield CharFinder(numbering, *options.char_ngrams)
+        yield CharFinder(vocabulary, *options.char_ngrams)
     if concepts is not None:
-        yield ConceptFinder(numbering, concepts, options.ancestor_depth)
+        yield ConceptFinder(vocabulary, concepts, options.ancestor_depth)
 
 
 def _chunks(titles: Sequence[str], abstracts: Sequence[str]) -> Iterator[list[str]]:
@@ -82,16 +94,18 @@ def discover(
     """Counts over every term that the texts have."""
     if options.given:
         return count_given(abstracts)
-    numbering = Numbering()
-    chunks = list(Reader(options, concepts, numbering).occurrences(titles, abstracts))
-    terms = numbering.terms()
-    order = sorted(range(len(terms)), key=terms.__getitem__)
-    columns = np.full(len(terms) + 1, -1, np.int32)  # the extra one answers for -1
+    vocabulary = StringTable()
+    chunks = list(Reader(options, concepts, vocabulary).occurrences(titles, abstracts))
+    terms = vocabulary.strings()
+    order = terms.argsort()
+    columns = np.full(len(terms) + 1, -1, np.int32)  # the last one answers for -1
     columns[order] = np.arange(len(terms))
     tally, rows = Tally(len(terms), options.title_weight), []
     while chunks:
-        rows.append(tally.rows([Occurrences(columns.take(found), bounds) for found, bounds in chunks.pop(0)]))
-    return Counts(list(map(terms.__getitem__, order)), stack(rows, len(terms)))
+        rows.append(
+            tally.rows([Occurrences(pick(columns, found), bounds) for found, bounds in chunks.pop(0)])
+        )
+    return Counts(terms.take(order).to_list(), stack(rows, len(terms)))
 
 
 class Counter:
@@ -100,7 +114,7 @@ class Counter:
     def __init__(self, options: TextOptions, concepts: ConceptIndex | None, terms: Sequence[str]) -> None:
         self._width = len(terms)
         self._given = positions(terms) if options.given else None
-        self._reader = Reader(options, concepts, Numbering([] if options.given else terms))
+        self._reader = Reader(options, concepts, StringTable.fixed(Strings.of(terms)))
         self._tally = Tally(len(terms), options.title_weight)
         self._lock = Lock()  # the kernels release the GIL and write to the tables
 

@@ -4,21 +4,21 @@ A finder studies each distinct word once, in `learn`, and keeps the outcome in a
 Python work per token, whatever the options.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress
 from typing import Protocol
 
 import numpy as np
-import Stemmer
 from numpy.typing import NDArray
 
-from tcservice.text.numbering import Column, Numbering, TermLists
-from tcservice.text.options import TextOptions
-from tcservice.text.pair_table import PairTable, halves, pair_keys
+from tcservice.text.growing import Column, Lists, pick
+from tcservice.text.lexicon import Lexicon
+from tcservice.text.machine import kernel
+from tcservice.text.pair_table import PairTable, pair_keys
+from tcservice.text.string_table import StringTable
+from tcservice.text.strings import Strings, join, ranges
 from tcservice.text.tally import Occurrences
 from tcservice.text.terms import CHARS, WORD_EDGE
-from tcservice.text.word_table import NewWords
 
 # What a token is to a phrase, when it is not one of its words.
 BREAK = -1
@@ -30,12 +30,14 @@ class Hits:
     """Places in the token stream, and the terms found there."""
 
     terms: NDArray[np.int32]  # -1 stands for none
-    first: NDArray[np.int64] | None = None  # each place's first and last token; None when a place is a token
-    last: NDArray[np.int64] | None = None
+    first: NDArray[np.int32] | None = None  # each place's first and last token; None when a place is a token
+    last: NDArray[np.int32] | None = None
     offsets: NDArray[np.int64] | None = None  # into `terms`, by place; None when each place has one term
 
     def by_text(self, token_bounds: NDArray[np.int64]) -> Occurrences:
-        bounds = token_bounds if self.first is None else np.searchsorted(self.first, token_bounds)
+        bounds = (
+            token_bounds if self.first is None else np.searchsorted(self.first, token_bounds.astype(np.int32))
+        )
         return Occurrences(self.terms, bounds if self.offsets is None else self.offsets[bounds])
 
     def places(self) -> Iterator[tuple[int, int, int]]:
@@ -48,52 +50,29 @@ class Hits:
         return (each for each in found if each[0] >= 0)
 
 
-@dataclass(frozen=True, eq=False)
-class Lexicon:
-    """New words, and what the options make of them."""
-
-    words: NewWords
-    is_content: NDArray[np.bool_]  # neither punctuation, a number nor a stop word
-    forms: list[str]  # the term of each content word
-
-    @classmethod
-    def of(cls, words: NewWords, options: TextOptions) -> "Lexicon":
-        strings = words.strings
-        stopped = np.fromiter(map(options.stop_words.__contains__, strings), bool, len(strings))
-        is_content = words.has_letter & ~stopped
-        forms = list(compress(strings, is_content.tolist()))
-        return cls(words, is_content, _stems(forms) if options.stem else forms)
-
-
-def _stems(words: list[str]) -> list[str]:
-    stems = Stemmer.Stemmer("porter", 0).stemWords(words)
-    # As in Porter's own programs, the shortest words stay whole: "s" would vanish and "ms" become "m".
-    return [stem if len(word) > 2 else word for word, stem in zip(words, stems, strict=True)]
-
-
 class Finder(Protocol):
     def forget(self) -> None:
         """Starts on a new word table. Called before anything else."""
 
     def learn(self, new: Lexicon) -> None: ...
 
-    def find(self, words: NDArray[np.int64]) -> list[Hits]: ...
+    def find(self, words: NDArray[np.int32]) -> list[Hits]: ...
 
 
 class WordFinder:
-    def __init__(self, numbering: Numbering) -> None:
-        self._numbering = numbering
+    def __init__(self, vocabulary: StringTable) -> None:
+        self._vocabulary = vocabulary
 
     def forget(self) -> None:
         self._terms = Column()
 
     def learn(self, new: Lexicon) -> None:
-        terms = np.full(len(new.is_content), -1)
-        terms[new.is_content] = self._numbering.of(new.forms)
+        terms = np.full(len(new.words), -1)
+        terms[new.is_content] = self._vocabulary.numbers(new.forms)
         self._terms.extend(terms)
 
-    def find(self, words: NDArray[np.int64]) -> list[Hits]:
-        return [Hits(self._terms.values.take(words))]
+    def find(self, words: NDArray[np.int32]) -> list[Hits]:
+        return [Hits(self._terms.at(words))]
 
 
 class NgramFinder:
@@ -103,97 +82,109 @@ class NgramFinder:
     each n.
     """
 
-    def __init__(self, numbering: Numbering, shortest: int, longest: int) -> None:
-        self._numbering = numbering
+    def __init__(self, vocabulary: StringTable, shortest: int, longest: int) -> None:
+        self._vocabulary = vocabulary
         self._shortest = shortest
         self._tables = {length: PairTable() for length in range(2, longest + 1)}
         self._terms = {length: Column() for length in self._tables}
-        self._units = Numbering()
-        self._spelled: dict[int, list[str]] = {length: [] for length in self._tables}
-        if numbering.fixed is not None:
-            self._load(numbering.fixed)
+        self._units = StringTable()
+        if vocabulary.closed:
+            self._load(vocabulary.strings())
 
-    def _load(self, vocabulary: Sequence[str]) -> None:
-        lengths = np.array([0 if ":" in term else term.count(" ") + 1 for term in vocabulary], np.int64)
-        wanted = (lengths >= self._shortest) & (lengths <= max(self._tables))
-        columns, lengths = np.flatnonzero(wanted), lengths[wanted]
-        units = self._units.of(" ".join(compress(vocabulary, wanted.tolist())).split(" "))
-        self._units = Numbering(self._units.terms())
+    def _load(self, terms: Strings) -> None:
+        columns = np.flatnonzero((terms.count(" ") >= self._shortest - 1) & (terms.count(":") == 0))
+        ngrams = terms.take(columns)
+        lengths = ngrams.count(" ") + 1
+        units = self._units.numbers(ngrams.split(" "))
+        self._units.close()
         starts = np.cumsum(lengths) - lengths
         nodes = units[starts]
         for length, table in self._tables.items():
             going = lengths >= length
             columns, lengths, starts = columns[going], lengths[going], starts[going]
             nodes = table.add(pair_keys(nodes[going], units[starts + length - 1]))
-            terms = np.full(table.size + 1, -1)  # the extra one answers for -1
-            terms[nodes[lengths == length]] = columns[lengths == length]
-            self._terms[length].extend(terms)
+            column_of = np.full(table.size, -1)
+            column_of[nodes[lengths == length]] = columns[lengths == length]
+            self._terms[length].extend(column_of)
 
     def forget(self) -> None:
         self._unit_of = Column()
 
     def learn(self, new: Lexicon) -> None:
-        units = np.where(new.words.is_pause, BREAK, SKIP)
-        is_unit = new.is_content & ~new.words.is_compound
-        units[is_unit] = self._units.of(list(compress(new.forms, is_unit[new.is_content].tolist())))
+        units = np.where(new.is_pause, BREAK, SKIP)
+        is_unit = new.is_content & ~new.is_compound
+        units[is_unit] = self._units.numbers(new.forms.take(is_unit[new.is_content]))
         self._unit_of.extend(units)
 
-    def find(self, words: NDArray[np.int64]) -> list[Hits]:
-        tokens, units = phrase_words(self._unit_of.values, words)
+    def find(self, words: NDArray[np.int32]) -> list[Hits]:
+        tokens, units = phrase_words(self._unit_of, words)
         nodes, found = units, []
         for length, table in self._tables.items():
             keys = pair_keys(nodes[:-1], units[length - 1 :])
-            nodes = table.find(keys) if self._numbering.fixed is not None else self._discover(length, keys)
+            nodes = table.find(keys) if self._vocabulary.closed else table.add(keys)
             if length >= self._shortest:
-                places = np.flatnonzero(nodes >= 0)
-                terms = self._terms[length].values.take(nodes.take(places))
-                found.append(Hits(terms, tokens.take(places), tokens.take(places + (length - 1))))
+                self._spell_new(length, nodes, units)
+                places = np.flatnonzero(nodes >= 0).astype(np.int32)
+                terms = self._terms[length].at(pick(nodes, places))
+                found.append(Hits(terms, pick(tokens, places), pick(tokens, places + (length - 1))))
         return found
 
-    def _discover(self, length: int, keys: NDArray[np.int64]) -> NDArray[np.int64]:
-        table = self._tables[length]
-        known = table.size
-        nodes = table.add(keys)
-        new_keys = np.empty(table.size - known, np.int64)
-        new_keys[nodes[nodes >= known] - known] = keys[nodes >= known]
-        units = self._units.terms()
-        shorter = self._spelled.get(length - 1, units)
-        left, right = (half.tolist() for half in halves(new_keys))
-        spelled = [f"{shorter[head]} {units[tail]}" for head, tail in zip(left, right, strict=True)]
-        self._spelled[length] += spelled
-        if length >= self._shortest:
-            self._terms[length].extend(self._numbering.of(spelled))
-        return nodes
+    def _spell_new(self, length: int, nodes: NDArray[np.int32], units: NDArray[np.int32]) -> None:
+        known, size = len(self._terms[length]), self._tables[length].size
+        if size > known:
+            places = np.flatnonzero(nodes >= known)
+            place_of = np.empty(size - known, np.int64)
+            place_of[nodes[places] - known] = places
+            spelled = self._units.strings()
+            pieces = [piece for at in range(length) for piece in (" ", spelled.take(units[place_of + at]))]
+            self._terms[length].extend(self._vocabulary.numbers(join(*pieces[1:])))
 
 
-def phrase_words(unit_of: NDArray, words: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def phrase_words(unit_of: Column, words: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """The tokens that are not skipped, and what each is to a phrase."""
-    units = unit_of.take(words)
-    tokens = np.flatnonzero(units != SKIP)
-    return tokens, units.take(tokens).astype(np.int64)
+    tokens, units = np.empty((2, len(words)), np.int32)
+    count = _unskipped(unit_of.values, words, tokens, units)
+    return tokens[:count], units[:count]
+
+
+@kernel
+def _unskipped(unit_of: NDArray, words: NDArray, tokens: NDArray, units: NDArray) -> int:
+    count = 0
+    for token in range(len(words)):
+        unit = unit_of[np.uint64(words[token])]
+        tokens[np.uint64(count)], units[np.uint64(count)] = token, unit
+        count += unit != SKIP
+    return count
 
 
 class CharFinder:
     """Character n-grams of each content part, unstemmed, with a mark at both of its ends."""
 
-    def __init__(self, numbering: Numbering, shortest: int, longest: int) -> None:
-        self._numbering = numbering
-        self._shortest = shortest
-        self._longest = longest
+    def __init__(self, vocabulary: StringTable, shortest: int, longest: int) -> None:
+        self._vocabulary = vocabulary
+        self._sizes = np.arange(shortest, longest + 1)
 
     def forget(self) -> None:
-        self._grams = TermLists(self._numbering)
+        self._grams = Lists()
 
     def learn(self, new: Lexicon) -> None:
-        wanted = zip(new.words.strings, (new.is_content & ~new.words.is_compound).tolist(), strict=True)
-        self._grams.extend([self._grams_of(word) if is_wanted else () for word, is_wanted in wanted])
+        wanted = new.is_content & ~new.is_compound
+        grams, counts = self._grams_of(join(WORD_EDGE, new.words.take(wanted), WORD_EDGE))
+        lengths = np.zeros(len(wanted), np.int64)
+        lengths[wanted] = counts
+        self._grams.extend(self._vocabulary.numbers(join(CHARS, grams)), lengths)
 
-    def _grams_of(self, word: str) -> list[str]:
-        marked = f"{WORD_EDGE}{word}{WORD_EDGE}"
-        lengths = range(self._shortest, self._longest + 1)
-        grams = [CHARS + marked[at : at + size] for size in lengths for at in range(len(marked) - size + 1)]
-        return grams or [CHARS + marked]
+    def _grams_of(self, marked: Strings) -> tuple[Strings, NDArray[np.int64]]:
+        """The grams, word by word, and how many each word has."""
+        characters = np.flatnonzero(marked.text & 0xC0 != 0x80).astype(np.int32)  # where each starts in UTF-8
+        first, beyond = np.searchsorted(characters, marked.starts), np.searchsorted(characters, marked.ends)
+        counts = np.maximum((beyond - first)[:, None] - self._sizes + 1, 0)  # (words, sizes)
+        counts[:, 0] = np.maximum(counts[:, 0], 1)  # a word too short for any gram counts whole
+        starts = ranges(np.repeat(first, len(self._sizes)), counts.ravel())
+        sizes = np.repeat(np.tile(self._sizes, len(marked)), counts.ravel())
+        ends = np.minimum(starts + sizes, np.repeat(beyond, counts.sum(axis=1)))
+        return Strings(marked.text, characters[starts], characters[ends]), counts.sum(axis=1)
 
-    def find(self, words: NDArray[np.int64]) -> list[Hits]:
+    def find(self, words: NDArray[np.int32]) -> list[Hits]:
         terms, offsets = self._grams.expand(words)
         return [Hits(terms, offsets=offsets)]

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from numpy import uint64
 from numpy.typing import NDArray
 
-from tcservice.text.machine import BLOCK, kernel
+from tcservice.text.machine import BLOCK
+from tcservice.text.strings import copy_slices
 
-PADDING = 2 * BLOCK  # kernels read whole blocks, and so beyond the text's end
+_PADDING = 2 * BLOCK  # kernels read whole blocks, and so beyond the text's end
 
 # Python's Unicode tables grow with each release, and a model's labels may not. So we know only the
 # characters of Unicode 3.2, whose tables every Python carries, and these later ones, which all had been
@@ -31,8 +31,11 @@ _GREEK = (
 _SPELLED = {
     **{chr(ord("α") + at): name for at, name in enumerate(_GREEK.split())},
     # Look-alikes that typesetters put for Greek letters.
-    **{"\u2206": "delta", "\u0251": "alpha", "\u0263": "gamma", "\u025b": "epsilon", "\u0138": "kappa"},
-    **{"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i", "ħ": "h"},
+    **dict(
+        zip("\u2206\u0251\u0263\u025b\u0138", ("delta", "alpha", "gamma", "epsilon", "kappa"), strict=True)
+    ),
+    # Letters that Unicode does not take apart.
+    **dict(zip("æœøłđðþıħ", ("ae", "oe", "o", "l", "d", "d", "th", "i", "h"), strict=True)),
     **dict.fromkeys("\u2010\u2011\u2012\u2013\u2043\u2212\u02d7\u2e17\ufe63\uff0d", "-"),
     **dict.fromkeys("\u2018\u2019\u201b\u2032\u00b4\u02b9\u02bb\u02bc", "'"),
     "\u200b": " ",  # a zero-width space still parts words; the other invisible characters vanish
@@ -41,6 +44,7 @@ _SPELLED = {
 }
 # Outside German words, a sharp s is a beta typed on the wrong key: TGF-ß, IL-1ß.
 _FALSE_SHARP_S = re.compile("ß(?<![a-zäöü\u0308]ß)")
+_SHARP_S, _BETA = (int.from_bytes(letter.encode(), "little") for letter in "ßβ")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -72,7 +76,7 @@ def _category(character: str) -> str:
 
 
 def _with_betas(text: str) -> str:
-    return _FALSE_SHARP_S.sub("β", text) if "ß" in text else text
+    return _FALSE_SHARP_S.sub("β", text)
 
 
 def origins(text: str) -> NDArray[np.int64]:
@@ -83,51 +87,36 @@ def origins(text: str) -> NDArray[np.int64]:
 
 def fold(texts: Sequence[str]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     """The texts as padded UTF-8 with a NUL after each, and where those NULs are. ASCII is left as it is."""
-    encoded = [
-        text.encode() if text.isascii() else _with_betas(text).encode("utf-8", "surrogatepass")
-        for text in texts
-    ]
+    try:
+        encoded = list(map(str.encode, texts))
+    except UnicodeEncodeError:  # a lone surrogate
+        encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
     ends = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)) + 1) - 1
-    encoded.append(bytes(PADDING))
+    encoded.append(bytes(_PADDING))
     joined = bytearray(1).join(encoded)
     text = np.frombuffer(joined, np.uint8)
     return (text, ends) if joined.isascii() else _fold_beyond_ascii(text, ends)
 
 
 def _fold_beyond_ascii(text: NDArray, ends: NDArray) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """Python folds each distinct character once, and a kernel puts the results in place."""
+    """Python folds each distinct character once, and the results are copied into place."""
     places = np.flatnonzero(text >= 0xC0)
     lead = text[places]
     widths = 2 + (lead >= 0xE0).astype(np.int64) + (lead >= 0xF0)
+    # Each character's UTF-8 bytes as one number.
     packed = np.ndarray(len(text) - 3, "<u4", text.data, strides=(1,))[places] & ((1 << 8 * widths) - 1)
+    for at in np.flatnonzero(packed == _SHARP_S):
+        context = text[max(places[at] - 2, 0) : places[at] + 2].tobytes().decode(errors="ignore")
+        packed[at] = _BETA if _with_betas(context).endswith("β") else _SHARP_S
     distinct, which = np.unique(packed, return_inverse=True)
     characters = (code.to_bytes(4, "little").rstrip(b"\0") for code in distinct.tolist())
     folded = [fold_character(each.decode("utf-8", "surrogatepass")).encode() for each in characters]
     offsets = np.cumsum([0, *map(len, folded)])
-    growth = np.concatenate([[0], np.cumsum(np.diff(offsets)[which] - widths)])
+    lengths = np.diff(offsets)[which]
+    growth = np.concatenate([[0], np.cumsum(lengths - widths)])
     result = np.empty(len(text) + growth[-1], np.uint8)
-    _splice(text, places, widths, which, np.frombuffer(bytearray().join(folded), np.uint8), offsets, result)
+    between = np.concatenate([[0], places + widths])
+    copy_slices(result, between + growth, text, between, np.append(places, len(text)) - between)
+    pool = np.frombuffer(bytearray().join(folded), np.uint8)
+    copy_slices(result, places + growth[:-1], pool, offsets[which], lengths)
     return result, ends + growth[np.searchsorted(places, ends)]
-
-
-@kernel
-def _splice(
-    text: NDArray,
-    places: NDArray,
-    widths: NDArray,
-    which: NDArray,
-    pool: NDArray,
-    offsets: NDArray,
-    result: NDArray,
-) -> None:
-    read = written = 0
-    for at in range(len(places) + 1):
-        run = (places[at] if at < len(places) else len(text)) - read
-        for step in range(run):
-            result[uint64(written + step)] = text[uint64(read + step)]
-        written += run
-        if at < len(places):
-            read += run + widths[at]
-            for source in range(offsets[which[at]], offsets[which[at] + 1]):
-                result[uint64(written)] = pool[uint64(source)]
-                written += 1

@@ -43,6 +43,6 @@ def _check(text: str) -> None:
     good = _PAIRS.match(text)
     if rest := text[good.end() if good else 0 :]:
         raise TcError(
-            f"Given features must be pairs such as '3:0.5 17:1', but a document has {rest.split()[0][:40]!r}. "
+            f"Given features are pairs such as '3:0.5 17:1', but a document has {rest.split()[0][:40]!r}. "
             "Use a model with given features only on documents from SVMlight or LIBSVM files."
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 # Kernels index with unsigned numbers, which spares numba's test for a negative index, and allocate
@@ -19,9 +20,10 @@ _WORD = ir.IntType(64)
 _BYTES = ir.VectorType(_BYTE, BLOCK)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), pointee.as_pointer())
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any, first: int = 0) -> Any:
+    """A pointer from two neighbouring arguments: an array and a position in it."""
+    array = context.make_array(signature.args[first])(context, builder, arguments[first])
+    return builder.bitcast(builder.gep(array.data, [arguments[first + 1]]), pointee.as_pointer())
 
 
 @intrinsic
@@ -32,6 +34,32 @@ def eight_bytes(_typing: Any, text: Any, _at: Any) -> Lowering:
         return builder.load(_address(context, builder, signature, arguments, _WORD), align=1)
 
     return types.uint64(text, types.int64), build
+
+
+@intrinsic
+def copy_bytes(_typing: Any, target: Any, _to: Any, source: Any, _at: Any, _length: Any) -> Lowering:
+    """target[to : to + length] = source[at : at + length]. A loop would take far longer to compile."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        to, at = (_address(context, builder, signature, arguments, _BYTE, first) for first in (0, 2))
+        cgutils.raw_memcpy(builder, to, at, arguments[4], 1)
+        return context.get_dummy_value()
+
+    return types.void(target, types.int64, source, types.int64, types.int64), build
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, _at: Any) -> Lowering:
+    """Starts to bring the array's item, counted flat, into the cache."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, number = _address(context, builder, signature, arguments, _BYTE), ir.IntType(32)
+        declared = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(3), number(1)])  # for reading, to keep, as data
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), build
 
 
 @intrinsic

@@ -5,59 +5,82 @@ from numpy import int64, uint64
 from numpy.typing import NDArray
 
 from tcservice.text.concepts import ConceptIndex, word_units
-from tcservice.text.features import Hits, Lexicon, phrase_words
+from tcservice.text.features import Hits, phrase_words
+from tcservice.text.growing import Column, Lists, pick
+from tcservice.text.lexicon import Lexicon
 from tcservice.text.machine import kernel
-from tcservice.text.numbering import Column, Numbering, TermLists
 from tcservice.text.pair_table import slot_of
+from tcservice.text.string_table import StringTable
 
 
 class ConceptFinder:
-    def __init__(self, numbering: Numbering, index: ConceptIndex, ancestor_depth: int) -> None:
+    def __init__(self, vocabulary: StringTable, index: ConceptIndex, ancestor_depth: int) -> None:
+        self._vocabulary = vocabulary
         self._index = index
         self._depth = ancestor_depth
-        # A concept's terms are looked up when it is first met, so that one short text is quick too.
-        self._terms = TermLists(numbering)
-        self._list_of = np.full(index.concept_at.max(initial=0) + 1, -1)
+        self._terms = Lists()
+        self._list_of = np.full(index.concept_at.max(initial=-1) + 1, -1, np.int32)
+        if vocabulary.closed:  # an open one may only get the terms of concepts that occur
+            self._add_lists(np.arange(len(self._list_of), dtype=np.int32))
 
     def forget(self) -> None:
         self._unit_of = Column()
 
     def learn(self, new: Lexicon) -> None:
-        self._unit_of.extend(word_units(new.words, self._index.word_numbers))
+        self._unit_of.extend(word_units(new, self._index.word_numbers))
 
-    def find(self, words: NDArray[np.int64]) -> list[Hits]:
+    def find(self, words: NDArray[np.int32]) -> list[Hits]:
         index = self._index
-        tokens, units = phrase_words(self._unit_of.values, words)
-        matches = np.empty((3, len(units)), np.int64)
+        tokens, units = phrase_words(self._unit_of, words)
+        concepts, first, last = np.empty((3, len(units)), np.int32)
         first_step = len(index.concept_at) - len(index.step_from)
-        count = _match(units, index.steps.slots, index.concept_at, first_step, matches)
-        concepts, first, last = matches[:, :count]
-        terms, offsets = self._terms.expand(self._lists(concepts))
-        return [Hits(terms, tokens.take(first), tokens.take(last), offsets)]
+        count = _match(units, index.steps.slots, index.nodes, first_step, concepts, first, last)
+        concepts = concepts[:count]
+        if len(new := concepts[pick(self._list_of, concepts) < 0]):
+            self._add_lists(np.unique(new))
+        terms, offsets = self._terms.expand(pick(self._list_of, concepts))
+        return [Hits(terms, pick(tokens, first[:count]), pick(tokens, last[:count]), offsets)]
 
-    def _lists(self, concepts: NDArray[np.int64]) -> NDArray[np.int64]:
-        new = np.unique(concepts[self._list_of.take(concepts) < 0])
-        self._list_of[new] = len(self._terms) + np.arange(len(new))
-        self._terms.extend([self._index.terms_of(concept, self._depth) for concept in new.tolist()])
-        return self._list_of.take(concepts)
+    def _add_lists(self, concepts: NDArray[np.int32]) -> None:
+        terms, lengths = self._index.terms_of(concepts, self._depth)
+        self._list_of[concepts] = len(self._terms) + np.arange(len(concepts))
+        self._terms.extend(self._vocabulary.numbers(terms), lengths)
 
 
 @kernel
-def _match(units: NDArray, steps: NDArray, concept_at: NDArray, first_step: int, matches: NDArray) -> int:
-    """Writes each match's concept, first unit and last unit. Units end with a negative one."""
-    count = start = 0
-    while start < len(units):
-        node, concept = units[uint64(start)], -1
-        at = last = start
-        while node >= 0:
-            if concept_at[uint64(node)] >= 0:
-                concept, last = int64(concept_at[uint64(node)]), at
+def _match(
+    units: NDArray,
+    steps: NDArray,
+    nodes: NDArray,
+    first_step: int,
+    concepts: NDArray,
+    first: NDArray,
+    last: NDArray,
+) -> int:
+    """Writes each match's concept, first unit and last unit. The units end with a negative one."""
+    # Most words start no name. A pass without branches leaves the others in `first`.
+    candidates = 0
+    for start in range(len(units) - 1):
+        node, following = uint64(max(units[start], 0)), units[start + 1]
+        goes_on = (following >= 0) & ((nodes[node, 1] >> (following & 63)) & 1 != 0)
+        first[uint64(candidates)] = start
+        candidates += (units[start] >= 0) & ((nodes[node, 0] >= 0) | goes_on)
+
+    count, end = 0, -1
+    for candidate in range(candidates):
+        at = start = int64(first[candidate])
+        if start <= end:
+            continue
+        here, concept = int64(units[uint64(at)]), -1
+        while here >= 0:
+            if nodes[uint64(here), 0] >= 0:
+                concept, end = nodes[uint64(here), 0], at
             at += 1
-            if units[uint64(at)] < 0:
+            following = units[uint64(at)]
+            if (following < 0) | ((nodes[uint64(here), 1] >> (following & 63)) & 1 == 0):
                 break
-            step = steps[slot_of(steps, (node << 32) | units[uint64(at)]), 1]
-            node = first_step + step if step >= 0 else -1
-        matches[0, uint64(count)], matches[1, uint64(count)], matches[2, uint64(count)] = concept, start, last
+            step = steps[slot_of(steps, (here << 32) | following), 1]
+            here = first_step + step if step >= 0 else -1
+        concepts[uint64(count)], first[uint64(count)], last[uint64(count)] = concept, start, end
         count += concept >= 0
-        start = last + 1
     return count

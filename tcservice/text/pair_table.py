@@ -1,21 +1,22 @@
 """Numbers distinct pairs of numbers: the steps of n-grams and of multi-word concepts."""
 
 import numpy as np
-from numpy import uint64
+from numpy import int64, uint64
 from numpy.typing import NDArray
 
-from tcservice.text.machine import kernel
+from tcservice.text.machine import kernel, prefetch
 
 _MIX = uint64(0x9E3779B97F4A7C15)
+_AHEAD = 24  # how many keys early a slot is fetched from memory
 
 
-def pair_keys(left: NDArray[np.int64], right: NDArray[np.int64]) -> NDArray[np.int64]:
+def pair_keys(left: NDArray[np.int32], right: NDArray[np.int32]) -> NDArray[np.int64]:
     """One key for each pair. It is negative, and so in no table, where either number is."""
-    return (left << 32) | right
+    return (left.astype(np.int64) << 32) | right
 
 
-def halves(keys: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    return keys >> 32, keys & 0xFFFFFFFF
+def halves(keys: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    return (keys >> 32).astype(np.int32), (keys & 0xFFFFFFFF).astype(np.int32)
 
 
 class PairTable:
@@ -23,20 +24,20 @@ class PairTable:
         self.size = 0
         self.slots = np.full((16, 2), -1, np.int64)  # key and number; at most half are in use
 
-    def find(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    def find(self, keys: NDArray[np.int64]) -> NDArray[np.int32]:
         """Each key's number, or -1."""
-        numbers = np.empty_like(keys)
+        numbers = np.empty(len(keys), np.int32)
         _number(self.slots, keys, numbers, self.size, False)
         return numbers
 
-    def add(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    def add(self, keys: NDArray[np.int64]) -> NDArray[np.int32]:
         """Each key's number. New keys get the next numbers, in order of appearance; negative keys get -1."""
         needed = 2 * (self.size + int(np.count_nonzero(keys >= 0)))
         if needed > len(self.slots):
             known = self.keys()
             self.slots = np.full((1 << needed.bit_length(), 2), -1, np.int64)
-            _number(self.slots, known, np.empty_like(known), 0, True)
-        numbers = np.empty_like(keys)
+            _number(self.slots, known, np.empty(len(known), np.int32), 0, True)
+        numbers = np.empty(len(keys), np.int32)
         self.size = _number(self.slots, keys, numbers, self.size, True)
         return numbers
 
@@ -49,11 +50,16 @@ class PairTable:
 
 
 @kernel
+def _hashed(key: int) -> uint64:
+    mixed = uint64(key) * _MIX
+    return ((mixed ^ (mixed >> uint64(32))) * _MIX) >> uint64(32)
+
+
+@kernel
 def slot_of(slots: NDArray, key: int) -> uint64:
     """The slot that holds the key, or the empty one where it would go."""
     last_slot = uint64(len(slots) - 1)
-    mixed = uint64(key) * _MIX
-    slot = (((mixed ^ (mixed >> uint64(32))) * _MIX) >> uint64(32)) & last_slot
+    slot = _hashed(key) & last_slot
     while (slots[slot, 0] != key) & (slots[slot, 0] >= 0):
         slot = (slot + uint64(1)) & last_slot
     return slot
@@ -62,6 +68,8 @@ def slot_of(slots: NDArray, key: int) -> uint64:
 @kernel
 def _number(slots: NDArray, keys: NDArray, numbers: NDArray, size: int, insert: bool) -> int:
     for at in range(len(keys)):
+        coming = max(keys[uint64(min(at + _AHEAD, len(keys) - 1))], 0)
+        prefetch(slots, 2 * (int64(_hashed(coming)) & (len(slots) - 1)))
         if keys[at] < 0:
             numbers[at] = -1
             continue

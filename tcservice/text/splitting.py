@@ -7,7 +7,6 @@ plus signs; it follows its last part), a punctuation mark, or the empty token, w
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy import int64, uint64
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from tcservice.text.folding import fold
 from tcservice.text.machine import BLOCK, kernel, lower_and_mark, lowest_bit
+from tcservice.text.strings import Strings, check_size
 
 # In bytes. A longer run is a DNA sequence or encoded data; it is dropped, as cutting it would merge terms.
 LONGEST_WORD = 64
@@ -24,23 +24,17 @@ _IS_DIGIT = np.isin(np.arange(256), list(b"0123456789"))
 _IS_MARK = np.isin(np.arange(256), list(b".,;:!?"))
 
 
-@dataclass(frozen=True, eq=False)
-class Tokens:
-    text: NDArray[np.uint8]  # folded
-    starts: NDArray[np.int32]  # of each token, in the folded text
-    ends: NDArray[np.int32]
-    bounds: NDArray[np.int64]  # text i has the tokens bounds[i] : bounds[i + 1]
-
-
-def split(texts: Sequence[str]) -> Tokens:
+def split(texts: Sequence[str]) -> tuple[Strings, NDArray[np.int64]]:
+    """The tokens, as slices of the folded text, of which text i has bounds[i] : bounds[i + 1]."""
     text, text_ends = fold(texts)
+    check_size(len(text))
     edges = np.empty(len(text) + 4, np.int32)
     parts = _find_edges(text, edges) // 2
     # A part may bring a compound and a mark with it.
     starts, ends = np.empty((2, 3 * parts + len(texts)), np.int32)
     bounds = np.zeros(len(texts) + 1, np.int64)
     _find_tokens(text, edges, text_ends, starts, ends, bounds)
-    return Tokens(text, starts[: bounds[-1]], ends[: bounds[-1]], bounds)
+    return Strings(text, starts[: bounds[-1]], ends[: bounds[-1]]), bounds
 
 
 @kernel

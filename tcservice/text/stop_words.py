@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from tcservice.text.splitting import split
-from tcservice.text.word_table import WordTable
 
 # Function words only. Words that general lists stop but medicine needs stay: back, down, system, not,
 # without, and the letters of "hepatitis B" and "type I". Concept matching reads this list too, so it is
@@ -30,8 +29,8 @@ ENGLISH = frozenset(_ENGLISH.split())
 
 def resolve(entries: Iterable[str]) -> frozenset[str]:
     """A user's stop words, spelled as the tokenizer spells them. A compound does not stop its parts."""
-    tokens = split(list(entries))
-    numbers, words = WordTable().add(tokens)
-    earliest_later_start = np.minimum.accumulate(np.append(tokens.starts[1:], len(tokens.text))[::-1])[::-1]
-    whole = numbers[tokens.starts < earliest_later_start[: len(numbers)]]
-    return frozenset(words.strings[number] for number in whole[words.has_letter[whole]].tolist())
+    tokens, _ = split(list(entries))
+    # A compound follows its parts, and starts where the first of them does.
+    earliest_later_start = np.minimum.accumulate(np.append(tokens.starts, len(tokens.text))[::-1])[::-1][1:]
+    whole = tokens.take(tokens.starts < earliest_later_start).to_list()
+    return frozenset(word for word in whole if word.strip("0123456789+-.,;:!?"))
