@@ -1,0 +1,1 @@
+"""Tables and queries. A function here takes a connection and never commits."""

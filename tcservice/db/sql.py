@@ -1,0 +1,64 @@
+"""Short ways to run plain SQL with bound parameters."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, SupportsInt
+
+from psycopg2.extras import Json
+from sqlalchemy import Connection, Row, text
+
+
+def execute(conn: Connection, statement: str, /, **params: Any) -> int:
+    """Run a statement and return the number of rows it touched."""
+    return conn.execute(text(statement), params).rowcount
+
+
+def rows(conn: Connection, statement: str, /, **params: Any) -> Sequence[Row[Any]]:
+    return conn.execute(text(statement), params).all()
+
+
+def first(conn: Connection, statement: str, /, **params: Any) -> Row[Any] | None:
+    return conn.execute(text(statement), params).first()
+
+
+def scalar(conn: Connection, statement: str, /, **params: Any) -> Any:
+    return conn.execute(text(statement), params).scalar()
+
+
+def column(conn: Connection, statement: str, /, **params: Any) -> list[Any]:
+    return list(conn.execute(text(statement), params).scalars())
+
+
+def dicts(conn: Connection, statement: str, /, **params: Any) -> list[dict[str, Any]]:
+    """Rows for display."""
+    return [dict(row) for row in conn.execute(text(statement), params).mappings()]
+
+
+def integers(values: Iterable[SupportsInt]) -> str:
+    """A parameter to cast to an integer array. One literal is parsed much faster than a list of them."""
+    return "{" + ",".join([str(int(value)) for value in values]) + "}"
+
+
+def jsonb(value: Any) -> Json | None:
+    """A parameter for a jsonb column."""
+    return None if value is None else Json(storable(value), dumps=json.dumps)
+
+
+def storable(value: Any) -> Any:
+    """The value without what PostgreSQL rejects: NUL and lone surrogates in text, NaN in JSON."""
+    if isinstance(value, str):
+        return value.replace("\0", "\ufffd").encode(errors="replace").decode()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {storable(key): storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(item) for item in value]
+    return value
+
+
+def prefer_index_lookups(conn: Connection) -> None:
+    """For the rest of the transaction, join a batch to a large table by index, never by scanning it."""
+    execute(conn, "SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off")
+    execute(conn, "SET LOCAL enable_mergejoin = off")

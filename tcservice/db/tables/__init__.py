@@ -1,0 +1,20 @@
+"""The tables as the migrations leave them. A test holds the two together."""
+
+import pkgutil
+import re
+from importlib import import_module
+
+from sqlalchemy import MetaData
+
+from tcservice.db.tables.base import metadata
+
+
+def all_tables() -> MetaData:
+    for module in pkgutil.iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
+    return metadata
+
+
+def is_ours(name: str | None, kind: str, _parents: object) -> bool:
+    """For comparing with a database: the partitions of `predictions` come and go with deployments."""
+    return not (kind == "table" and re.fullmatch(r"predictions_\d+", name or ""))

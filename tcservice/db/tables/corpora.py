@@ -1,0 +1,107 @@
+"""Corpora, their documents, categories and known labels, and the ledger of their files."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Index,
+    Integer,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+    Uuid,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+from tcservice.db.tables.base import counter, flag, identity, metadata, now, owner, strings
+
+corpora = Table(
+    "corpora",
+    metadata,
+    identity(),
+    Column("name", Text, nullable=False, unique=True),
+    counter("change_number", big=True),  # the last one given out
+    now("created_at"),
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    identity(big=True),
+    Column("change_number", BigInteger, nullable=False),
+    Column("text_hash", Uuid, nullable=False),
+    owner("corpus_id", "corpora"),
+    Column("version", Integer, nullable=False),
+    Column("nlm_file", Integer),  # year * 100,000 + number of the latest NLM file that spoke of it
+    Column("year", SmallInteger),
+    flag("is_pmid"),
+    flag("is_local"),  # its id is a row number or a file name, which other files may use too
+    flag("complete"),  # from PubMed XML, which poorer exports only add to
+    flag("deleted"),  # the row stays, so that a replay of older files cannot bring it back
+    flag("has_label_list"),
+    Column("doc_id", Text(collation="C"), nullable=False),
+    Column("split", Text),
+    Column("doi", Text),
+    Column("journal", Text),
+    Column("first_author", Text),
+    Column("indexing_method", Text),
+    Column("title", Text, nullable=False),
+    Column("abstract", Text, nullable=False),
+    Column("mesh", Text),  # see tcservice.headings
+    UniqueConstraint("doc_id", "corpus_id"),
+    UniqueConstraint("corpus_id", "change_number"),
+    CheckConstraint("split IN ('train', 'test')", name="split"),
+    Index(None, "text_hash", postgresql_where=text("split IS NOT NULL")),
+)
+
+categories = Table(
+    "categories",
+    metadata,
+    owner("corpus_id", "corpora", primary_key=True),
+    Column("code", Text, primary_key=True),
+    Column("name", Text, nullable=False, server_default=""),
+    strings("mesh"),
+    strings("keywords"),
+    Column("mesh_rule", JSONB),  # the resolved clauses, where labels are derived from MeSH
+    flag("mesh_pending"),  # the rule has not yet been applied to every document
+)
+
+# Negatives have a row only where a file gave a single verdict; label lists and MeSH imply the rest.
+known_labels = Table(
+    "known_labels",
+    metadata,
+    owner("document_id", "documents", primary_key=True),
+    Column("category", Text, primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("positive", Boolean, nullable=False),
+    CheckConstraint("source IN ('file', 'mesh')", name="source"),
+)
+
+judgements = Table(
+    "judgements",
+    metadata,
+    owner("document_id", "documents", primary_key=True),
+    Column("category", Text, primary_key=True),
+    Column("positive", Boolean, nullable=False),
+    Column("judge", Text, nullable=False),
+    now("judged_at"),
+)
+
+files = Table(
+    "files",
+    metadata,
+    owner("corpus_id", "corpora", primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("md5", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("stamp", Text),  # cheap evidence that a feed's file is unchanged, such as size and time
+    Column("nlm_file", Integer),
+    Column("options", JSONB, nullable=False),
+    Column("counts", JSONB),
+    Column("error", Text),
+    now("ingested_at"),
+    Index(None, "corpus_id", "md5"),
+)

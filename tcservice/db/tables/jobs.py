@@ -1,0 +1,92 @@
+"""Jobs, the files that travel with them, the processes that run them, and the nightly schedules."""
+
+from sqlalchemy import (
+    CheckConstraint,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    Time,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+from tcservice.db.tables.base import counter, flag, identity, metadata, moment, now, owner
+
+_UNFINISHED = text("state IN ('queued', 'running', 'waiting')")
+
+jobs = Table(
+    "jobs",
+    metadata,
+    identity(big=True),
+    Column("kind", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("params", JSONB, nullable=False),
+    Column("state", Text, nullable=False, server_default="queued"),
+    counter("priority"),
+    Column("key", Text),  # at most one unfinished job has a given key
+    Column("parent_id", ForeignKey("jobs.id", ondelete="CASCADE")),
+    Column("parent_stage", Integer),
+    counter("stage"),  # how often it has waited for children
+    Column("checkpoint", JSONB),
+    counter("attempt"),  # it only rises; with the stage, it fences off a worker that has lost the job
+    flag("between_stages"),  # the next claim goes on with the same attempt
+    counter("losses"),  # attempts that ended with a lost worker or connection
+    Column("worker", Text),
+    Column("activity", Text),
+    Column("done", Float),
+    Column("total", Float),
+    Column("result", JSONB),
+    Column("error", Text),
+    now("created_at"),
+    now("ready_at"),
+    moment("started_at"),
+    moment("heartbeat_at"),
+    moment("finished_at"),
+    CheckConstraint(
+        "state IN ('queued', 'running', 'waiting', 'succeeded', 'failed', 'cancelled')", name="state"
+    ),
+    CheckConstraint(
+        "(finished_at IS NOT NULL) = (state IN ('succeeded', 'failed', 'cancelled'))", name="finished"
+    ),
+    CheckConstraint("state <> 'running' OR heartbeat_at IS NOT NULL", name="heartbeat"),
+    CheckConstraint("state <> 'failed' OR error IS NOT NULL", name="error"),
+    Index("jobs_ready_idx", text("priority DESC"), "id", postgresql_where=text("state = 'queued'")),
+    Index("jobs_unfinished_idx", "parent_id", "state", postgresql_where=_UNFINISHED),
+    Index("jobs_key_idx", "key", unique=True, postgresql_where=_UNFINISHED),
+    Index(None, "parent_id", "parent_stage"),
+)
+
+job_files = Table(
+    "job_files",
+    metadata,
+    owner("job_id", "jobs", primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+processes = Table(
+    "processes",
+    metadata,
+    Column("host", Text, primary_key=True),
+    Column("pid", Integer, primary_key=True),
+    Column("role", Text, nullable=False),
+    now("started_at"),
+    now("heartbeat_at"),
+    CheckConstraint("role IN ('worker', 'scheduler')", name="role"),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    owner("corpus_id", "corpora", primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("time_of_day", Time, nullable=False),
+    Column("time_zone", Text, nullable=False),
+    now("last_run_at"),
+)

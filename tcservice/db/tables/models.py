@@ -1,0 +1,91 @@
+"""Models, their deployments on corpora, and the predictions of those."""
+
+from sqlalchemy import (
+    REAL,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    SmallInteger,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+from tcservice.db.tables.base import counter, identity, metadata, moment, now, owner, strings
+
+models = Table(
+    "models",
+    metadata,
+    identity(big=True),
+    Column("name", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("corpus_id", ForeignKey("corpora.id", ondelete="SET NULL")),  # what it was trained on
+    Column("preset", Text),
+    Column("recipe", JSONB, nullable=False),
+    Column("documents", Integer),
+    Column("fingerprint", Text),  # of the training texts and labels
+    strings("notes"),
+    now("created_at"),
+    UniqueConstraint("name", "version"),
+)
+
+model_files = Table(
+    "model_files",
+    metadata,
+    owner("model_id", "models", primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+model_categories = Table(
+    "model_categories",
+    metadata,
+    owner("model_id", "models", primary_key=True),
+    Column("category", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("positives", Integer, nullable=False),
+    Column("negatives", Integer, nullable=False),
+    Column("variance", Float),
+    Column("threshold", Float),
+    Column("terms", Integer),
+    strings("flags"),
+)
+
+deployments = Table(
+    "deployments",
+    metadata,
+    identity(),
+    Column("model_id", ForeignKey("models.id"), nullable=False),
+    Column("model_name", Text, nullable=False),  # repeated here for the index on live rows
+    Column("corpus_id", ForeignKey("corpora.id"), nullable=False),
+    Column("state", Text, nullable=False, server_default="standby"),
+    counter("reached", big=True),  # every change of the corpus up to this number is labelled
+    Column("since_year", SmallInteger),
+    Column("previous_id", ForeignKey("deployments.id", ondelete="SET NULL")),  # where a rollback goes
+    now("created_at"),
+    moment("promoted_at"),
+    CheckConstraint("state IN ('live', 'standby')", name="state"),
+    Index(None, "corpus_id", "model_name", unique=True, postgresql_where=text("state = 'live'")),
+)
+
+# One partition per deployment. No foreign keys: checking them would double the cost of labelling.
+predictions = Table(
+    "predictions",
+    metadata,
+    Column("document_id", BigInteger, primary_key=True),
+    Column("deployment_id", Integer, primary_key=True),
+    Column("probability", REAL),  # null for a judged document with no text
+    Column("assigned", Boolean, nullable=False),
+    Column("category", Text(collation="C"), primary_key=True),
+    Index("predictions_ranking_idx", "category", text("probability DESC")),
+    postgresql_partition_by="LIST (deployment_id)",
+)
