@@ -1,0 +1,56 @@
+"""Wake-up messages. They carry nothing, so a lost one only delays work and a doubled one does no harm."""
+
+import logging
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tcservice.db.engine import describe
+
+if TYPE_CHECKING:
+    from celery import Celery
+
+WAKE_TASK = "tcservice.wake"
+_MOST_AT_ONCE = 64  # each finished job wakes a worker for the next
+
+log = logging.getLogger(__name__)
+
+
+def make_app(url: str) -> "Celery":
+    from celery import Celery
+
+    app = Celery("tcservice", broker=url, set_as_current=False)
+    app.conf.update(
+        accept_content=["json"],
+        task_serializer="json",
+        task_ignore_result=True,
+        task_default_queue="tcservice",
+        # A message is taken only by a free slot; recovery is the sweep's work, not the broker's.
+        task_acks_late=True,
+        worker_prefetch_multiplier=1,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={"socket_connect_timeout": 3, "socket_timeout": 10},
+        worker_enable_remote_control=False,
+    )
+    return app
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    def wake(self, count: int = 1) -> bool:
+        """False if Redis could not be reached."""
+        try:
+            with self._app.connection_for_write() as connection:
+                connection.ensure_connection(max_retries=0)
+                for _ in range(min(count, _MOST_AT_ONCE)):
+                    self._app.send_task(WAKE_TASK, connection=connection, retry=False)
+        except Exception as error:  # kombu and redis raise many kinds; the sweep will wake the workers later
+            log.warning("Redis cannot be reached: %s", describe(error))
+            return False
+        return True
+
+    @cached_property
+    def _app(self) -> "Celery":
+        return make_app(self._url)

@@ -1,0 +1,40 @@
+"""The thread that renews a running job's lease and stores its progress."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tcservice.db import jobs
+from tcservice.db.engine import describe
+from tcservice.services.job import Job
+
+_PROGRESS_SECONDS = 0.3
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def heartbeat(job: Job, lease_seconds: float) -> Iterator[None]:
+    stop = threading.Event()
+    interval = min(lease_seconds / 5, 2)
+    threading.Thread(target=_beat_until, args=(job, interval, stop), name="heartbeat", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+def _beat_until(job: Job, interval: float, stop: threading.Event) -> None:
+    stored, due = job.status, time.monotonic() + interval
+    while not job.lost and not stop.wait(min(_PROGRESS_SECONDS, interval)):
+        if job.status == stored and time.monotonic() < due:
+            continue
+        stored, due = job.status, time.monotonic() + interval
+        try:
+            # One statement with no transaction around it: a process that freezes here holds no lock.
+            with job.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as conn:
+                job.lost = not jobs.beat(conn, job.row, *stored)
+        except Exception as error:  # the thread must outlive a restart of the database
+            log.warning("Job %d missed a heartbeat: %s", job.id, describe(error))

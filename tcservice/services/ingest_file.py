@@ -1,0 +1,79 @@
+"""Parses one uploaded file and merges it into its corpus, all in one transaction."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any, BinaryIO
+
+from sqlalchemy import Connection
+
+from tcservice.db import corpora, files, merge, staging
+from tcservice.db.blobs import JOB_FILES
+from tcservice.db.files import FileEntry
+from tcservice.errors import InputError, TcError, UsageError
+from tcservice.formats.options import ReadOptions
+from tcservice.formats.read import read_items
+from tcservice.records import Deletion, Item, Notice, Record, Reject
+from tcservice.services import mesh_labels
+from tcservice.services.job import Job
+from tcservice.services.uploads import UPLOAD
+
+_REJECTS_SHOWN = 20
+_PROGRESS_EVERY = 500
+
+
+@dataclass
+class _Remarks:
+    notices: list[str] = field(default_factory=list)
+    rejected: int = 0
+
+
+def run(job: Job) -> None:
+    entry = FileEntry(**job.params["entry"])
+    try:
+        with job.transaction() as conn:
+            if UPLOAD not in JOB_FILES.names(conn, job.id):
+                raise TcError(
+                    f"{job.params['source']}: the upload is no longer stored. Ingest the file again."
+                )
+            job.succeed(conn, ingest(job, conn, JOB_FILES.open(conn, job.id, UPLOAD), entry))
+    except (InputError, UsageError) as error:
+        with job.transaction() as conn:
+            files.record(conn, job.params["corpus_id"], entry, error=str(error))
+            JOB_FILES.delete(conn, job.id)
+            job.fail(conn, str(error))
+
+
+def ingest(job: Job, conn: Connection, stream: BinaryIO, entry: FileEntry) -> dict[str, Any]:
+    """Parsing needs no lock, so files parse side by side and only merge one after another."""
+    corpus_id, options = job.params["corpus_id"], dict(entry.options)
+    split, remarks = options.pop("split", None), _Remarks()
+    items = read_items(stream, job.params["source"], ReadOptions.from_json(options))
+    staging.stage(conn, _documents(job, items, remarks, stream, entry), split)
+    merge.prepare(conn)
+    corpora.lock(conn, corpus_id)
+    counts = asdict(merge.merge(conn, corpus_id, files.nlm_file(entry.name))) | {"rejected": remarks.rejected}
+    merge.merge_labels(conn, corpus_id)
+    mesh_labels.follow_merge(conn, corpus_id)
+    if twice := merge.texts_in_both_splits(conn, corpus_id):
+        remarks.notices.append(f"{twice:,} documents have the same text as one in the other split.")
+    # With rejected rows the file is not done with: ingesting it again must report them again.
+    files.record(
+        conn, corpus_id, entry, counts, f"{remarks.rejected} rows rejected" if remarks.rejected else None
+    )
+    return counts | {"notices": remarks.notices}
+
+
+def _documents(
+    job: Job, items: Iterable[Item], remarks: _Remarks, stream: BinaryIO, entry: FileEntry
+) -> Iterator[Record | Deletion]:
+    for number, item in enumerate(items):
+        if number % _PROGRESS_EVERY == 0:
+            job.progress(f"Reading {entry.name}", stream.tell(), entry.size)
+        if isinstance(item, Notice):
+            remarks.notices.append(item.text)
+        elif isinstance(item, Reject):
+            remarks.rejected += 1
+            if remarks.rejected <= _REJECTS_SHOWN:
+                remarks.notices.append(f"Rejected line {item.line}: {item.reason}")
+        else:
+            yield item

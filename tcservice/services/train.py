@@ -1,0 +1,79 @@
+"""Trains a model on a corpus's labelled documents outside the test split."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from tcservice.db import corpora, mesh
+from tcservice.db.jobs import NewJob
+from tcservice.db.known_labels import Labelled
+from tcservice.db.models import Origin
+from tcservice.model.data import TrainingSet
+from tcservice.model.model import Model
+from tcservice.model.summary import FLAGS
+from tcservice.model.train import train
+from tcservice.recipe import Recipe
+from tcservice.services import stored_models
+from tcservice.services.job import Job
+from tcservice.services.shared_steps import ChildSteps, HandOut, ParentSteps, ReachedEnd
+from tcservice.services.training_data import read_labelled, training_set
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    recipe: Recipe
+    labelled: Labelled
+    data: TrainingSet
+    fingerprint: str  # of the documents, their labels and the loaded MeSH
+
+
+def run(job: Job) -> None:
+    job.results()
+    job.progress("Reading the training documents")
+    inputs = _read_inputs(job)
+    steps = ParentSteps(job, inputs.fingerprint)
+    try:
+        training = train(inputs.recipe, inputs.data, steps)
+    except HandOut as rest:
+        shared = job.params | {"inputs": inputs.fingerprint, "step": rest.step}
+        children = [NewJob("train-part", rest.step, shared | {"parts": group}) for group in rest.groups]
+        with job.transaction() as conn:
+            steps.save(conn)
+            job.fan_out(conn, children, {}, rest.step[:1].upper() + rest.step[1:])
+        return
+    job.progress("Storing the model")
+    origin = Origin(job.params["corpus_id"], job.params["preset"], inputs.labelled.fingerprint)
+    with job.transaction() as conn:
+        row = stored_models.save(conn, job.params["name"], origin, training.model, training.held_out)
+        job.succeed(
+            conn, {"model": row.name, "version": row.version, "corpus": row.corpus} | _summary(training.model)
+        )
+
+
+def run_part(job: Job) -> None:
+    inputs = _read_inputs(job)
+    steps = ChildSteps(job, inputs.fingerprint, job.params["step"], job.params["parts"])
+    # If the corpus has changed, the parent will start afresh.
+    if inputs.fingerprint == job.params["inputs"]:
+        with suppress(ReachedEnd):
+            train(inputs.recipe, inputs.data, steps)
+    with job.transaction() as conn:
+        steps.save(conn)
+        job.succeed(conn)
+
+
+def _read_inputs(job: Job) -> _Inputs:
+    with job.snapshot() as conn:
+        corpus = corpora.by_id(conn, job.params["corpus_id"])
+        labelled, release = read_labelled(conn, corpus, "training"), mesh.release(conn)
+    fingerprint = hashlib.sha256(f"{labelled.fingerprint} {release and release.fingerprint}".encode())
+    data = training_set(job, corpus.id, labelled)
+    return _Inputs(Recipe.from_flat(job.params["recipe"]), labelled, data, fingerprint.hexdigest()[:16])
+
+
+def _summary(model: Model) -> dict[str, Any]:
+    flagged = {flag: [each.code for each in model.summaries if flag in each.flags] for flag in FLAGS}
+    warnings = [f"{', '.join(codes)}: {FLAGS[flag]}" for flag, codes in flagged.items() if codes]
+    sizes = {"documents": model.documents, "categories": len(model.categories)}
+    return sizes | {"notices": [*model.notes, *warnings]}

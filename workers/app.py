@@ -1,0 +1,56 @@
+"""The Celery app: its one task, and the set-up of each worker process."""
+
+import threading
+from functools import cache
+from typing import Any
+
+from celery import signals
+
+from tcservice.errors import UsageError
+from tcservice.jobs import runner, sweep
+from tcservice.jobs.broker import WAKE_TASK, make_app
+from tcservice.jobs.runtime import Runtime
+from tcservice.settings import Settings
+
+_RECYCLE_KIB = 600 * 1024  # a slot whose memory has peaked above this is replaced after its job
+
+_settings = Settings.from_environment()
+if _settings.servers is None:
+    raise UsageError("A worker needs TC_DATABASE_URL and TC_BROKER_URL.")
+_servers = _settings.servers
+_stop = threading.Event()
+
+app = make_app(_servers.broker_url)
+app.conf.update(
+    worker_max_memory_per_child=_RECYCLE_KIB,
+    worker_proc_alive_timeout=60,
+    worker_hijack_root_logger=False,
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+)
+
+
+@cache
+def _runtime() -> Runtime:
+    """Made after the fork, so that no two processes share a connection."""
+    return Runtime.open(_settings, _servers, worker=True)
+
+
+@app.task(name=WAKE_TASK)
+def wake() -> None:
+    runner.run_next(_runtime())
+
+
+@signals.worker_process_init.connect
+def _start_watch(**_: Any) -> None:
+    threading.Thread(target=sweep.keep_watch, args=(_runtime(), "worker", _stop), daemon=True).start()
+
+
+@signals.worker_process_shutdown.connect
+def _end_watch(**_: Any) -> None:
+    _stop.set()
+    sweep.sign_off(_runtime())
+
+
+@signals.setup_logging.connect
+def _keep_our_logging(**_: Any) -> None:
+    """With a receiver on this signal, Celery leaves the logging set-up alone."""
