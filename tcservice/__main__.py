@@ -1,0 +1,5 @@
+"""`python -m tcservice` is `tcadmin`."""
+
+from tcservice.cli.main import main
+
+main()

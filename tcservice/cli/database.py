@@ -1,0 +1,24 @@
+"""tcadmin db"""
+
+import typer
+
+from tcservice.cli.options import FormatOption
+from tcservice.cli.output import Format, print_result
+from tcservice.cli.session import connect_to_any_schema
+
+app = typer.Typer(help="Look after the database.", no_args_is_help=True)
+
+
+@app.command()
+def upgrade(format: FormatOption = Format.TABLE) -> None:
+    """Create the tables, or bring them up to this program's version. The embedded stack does so by itself.
+
+    Example: `tcadmin db upgrade`
+    """
+    from tcservice.db import schema
+
+    with connect_to_any_schema().engine.begin() as conn:
+        before = schema.current(conn)
+        schema.upgrade(conn)
+        after = schema.current(conn)
+    print_result({"schema": after, "upgraded": before != after}, format)

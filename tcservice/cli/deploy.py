@@ -1,0 +1,63 @@
+"""tcadmin model promote, rollback and retire"""
+
+from tcservice.cli.options import CorpusOption, Detach, FormatOption, ModelArgument
+from tcservice.cli.output import Format, notice, print_result
+from tcservice.cli.session import connect
+
+
+def promote(
+    model: ModelArgument,
+    corpus: CorpusOption = "medline",
+    detach: Detach = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Label a corpus with a model, then make it the live version there. The corpus may still be empty.
+
+    Example: `tcadmin model promote diseases@2`
+    """
+    from tcservice.cli.follow import run_job
+    from tcservice.db import models
+    from tcservice.services import deploy, promotion_checks
+
+    runtime = connect()
+    with runtime.engine.begin() as conn:
+        row = models.resolve(conn, model, corpus=corpus)
+        request = deploy.promotion(conn, row, corpus)
+    notice(f"Promoting {row.label} on {corpus}.")
+    for text in promotion_checks.warnings(runtime.engine, row, corpus):
+        notice(f"Warning: {text}")
+    run_job(runtime, request, detach, format)
+
+
+def rollback(
+    model: ModelArgument,
+    corpus: CorpusOption = "medline",
+    detach: Detach = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Go back to the version that was live before. It labels only what has changed since.
+
+    Example: `tcadmin model rollback diseases`
+    """
+    from tcservice.cli.follow import run_job
+    from tcservice.services import deploy
+
+    runtime = connect()
+    with runtime.engine.connect() as conn:
+        request = deploy.rollback(conn, model, corpus)
+    run_job(runtime, request, detach, format)
+
+
+def retire(
+    model: ModelArgument, corpus: CorpusOption = "medline", format: FormatOption = Format.TABLE
+) -> None:
+    """Stop labelling a corpus with a model, and take its labels out of api.labels.
+
+    Example: `tcadmin model retire diseases`
+    """
+    from tcservice.services import deploy
+
+    retired = deploy.retire(connect().engine, model, corpus)
+    print_result(
+        {"model": retired.model_name, "version": retired.version, "corpus": corpus, "live": False}, format
+    )

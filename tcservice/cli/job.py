@@ -1,0 +1,90 @@
+"""tcadmin job"""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from tcservice.cli.options import Detach, FormatOption
+from tcservice.cli.output import Format, print_result, print_rows
+from tcservice.cli.session import connect
+
+app = typer.Typer(help="Follow, cancel and retry jobs.", no_args_is_help=True)
+
+JobId = Annotated[int, Argument(metavar="ID", min=1, max=2**62, show_default=False)]
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+@app.command("list")
+def list_jobs(
+    state: Annotated[State | None, Option(help="Only jobs in this state.")] = None,
+    limit: Annotated[int, Option(min=1, help="At most this many.")] = 20,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """List the latest jobs, newest first. `job show` lists a job's children.
+
+    Example: `tcadmin job list --state failed`
+    """
+    from tcservice.db import job_trees
+
+    with connect().engine.connect() as conn:
+        print_rows(job_trees.listing(conn, state and state.value, None, limit), format)
+
+
+@app.command()
+def show(job_id: JobId, format: FormatOption = Format.TABLE) -> None:
+    """Show a job's state, progress, result or error, and its latest children.
+
+    Example: `tcadmin job show 12`
+    """
+    from tcservice.db import job_trees
+
+    with connect().engine.connect() as conn:
+        details, children = job_trees.details(conn, job_id), job_trees.listing(conn, None, job_id, 20)
+    print_result(details if format is Format.CSV else details | {"children": children}, format)
+
+
+@app.command()
+def wait(job_id: JobId, format: FormatOption = Format.TABLE) -> None:
+    """Wait for a job and print its result. Exits with 1 unless it succeeds.
+
+    Example: `tcadmin job wait 12`
+    """
+    from tcservice.cli.follow import conclude
+    from tcservice.jobs.submit import Submitted
+
+    conclude(connect(), Submitted(job_id), False, format)
+
+
+@app.command()
+def cancel(job_id: JobId, format: FormatOption = Format.TABLE) -> None:
+    """Cancel a job and its children. What they had finished stays.
+
+    Example: `tcadmin job cancel 12`
+    """
+    from tcservice.jobs import submit
+
+    submit.cancel(connect(), job_id)
+    print_result({"job_id": job_id, "state": "cancelled"}, format)
+
+
+@app.command()
+def retry(job_id: JobId, detach: Detach = False, format: FormatOption = Format.TABLE) -> None:
+    """Run a failed or cancelled job again, keeping the parts that had finished.
+
+    Example: `tcadmin job retry 12`
+    """
+    from tcservice.cli.follow import conclude
+    from tcservice.jobs import submit
+
+    runtime = connect()
+    conclude(runtime, submit.retry(runtime, job_id), detach, format)

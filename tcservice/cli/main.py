@@ -1,0 +1,90 @@
+"""Puts the commands together, and turns every failure into one message."""
+
+import os
+import sys
+
+import typer
+
+from tcservice.cli import (
+    classify,
+    corpus,
+    database,
+    experiment,
+    ingest,
+    job,
+    mesh,
+    model,
+    nightly,
+    query,
+    stack,
+    train,
+)
+from tcservice.cli.output import notice
+from tcservice.errors import TcError
+from tcservice.local.folders import place_compiler_cache
+from tcservice.redact import without_passwords
+
+HELP = """Learn categories from labelled abstracts, and label each night's new MEDLINE records with them.
+
+New here? Run `tcadmin demo`. Then, with your own data: `ingest`, `train`, `evaluate`, `model promote`,
+`nightly run`, and `sql` to read the labels. Every command has --help, with an example.
+"""
+
+app = typer.Typer(
+    name="tcadmin",
+    help=HELP,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+DATA, LEARN, LABEL, RUN = "Bring data", "Learn", "Label and query", "Run the service"
+
+app.command(rich_help_panel=DATA)(ingest.ingest)
+app.add_typer(corpus.app, name="corpus", rich_help_panel=DATA)
+app.add_typer(mesh.mesh_app, name="mesh", rich_help_panel=DATA)
+app.add_typer(mesh.categories_app, name="categories", rich_help_panel=DATA)
+
+app.command(rich_help_panel=LEARN)(train.train)
+app.command(rich_help_panel=LEARN)(train.vectorize)
+app.add_typer(model.app, name="model", rich_help_panel=LEARN)
+app.add_typer(experiment.app, name="experiment", rich_help_panel=LEARN)
+
+app.add_typer(nightly.app, name="nightly", rich_help_panel=LABEL)
+app.command(rich_help_panel=LABEL)(classify.classify)
+app.command(rich_help_panel=LABEL)(query.sql)
+
+app.command(rich_help_panel=RUN)(stack.up)
+app.command(rich_help_panel=RUN)(stack.down)
+app.command(rich_help_panel=RUN)(stack.status)
+app.command(rich_help_panel=RUN)(stack.worker)
+app.command(rich_help_panel=RUN)(stack.scheduler)
+app.add_typer(job.app, name="job", rich_help_panel=RUN)
+app.add_typer(database.app, name="db", rich_help_panel=RUN)
+
+
+def main() -> None:
+    place_compiler_cache()
+    # Workers are the parallelism. More threads would only compete, and make sums depend on the machine.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[name] = "1"
+    try:
+        app(prog_name="tcadmin")
+    except Exception as error:
+        if os.environ.get("TC_TRACEBACK"):
+            raise
+        notice(f"Error: {without_passwords(_message(error))}")
+        sys.exit(error.exit_code if isinstance(error, TcError) else 1)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, TcError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    from tcservice.db.engine import describe, is_transient
+
+    if is_transient(error):
+        return f"PostgreSQL is not available: {describe(error)} See `tcadmin status`, and TC_DATABASE_URL if set."
+    return f"{type(error).__name__}: {describe(error)} (set TC_TRACEBACK=1 to see where)"

@@ -1,0 +1,24 @@
+"""Options that many commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tcservice.cli.output import Format
+
+FormatOption = Annotated[Format, Option("--format", help="How to print the result.")]
+Detach = Annotated[bool, Option("--detach", help="Print the job's id and return without waiting.")]
+
+CorpusArgument = Annotated[str, Argument(metavar="CORPUS", show_default=False)]
+CorpusOption = Annotated[str, Option("--corpus", metavar="NAME", help="The corpus.")]
+ModelArgument = Annotated[
+    str, Argument(metavar="MODEL", help="NAME, NAME@3, NAME@latest or NAME@live.", show_default=False)
+]
+
+Preset = Annotated[str | None, Option("--preset", help="A named recipe; `tcadmin recipe` lists them.")]
+RecipeFile = Annotated[Path | None, Option("--recipe", metavar="FILE", help="A recipe in TOML.")]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change one key of the recipe. Can be repeated."),
+]

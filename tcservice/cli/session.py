@@ -1,0 +1,49 @@
+"""Reaching the servers from a command: the user's own, or the embedded ones, which start when needed."""
+
+import logging
+from typing import TYPE_CHECKING
+
+from tcservice.cli.output import notice
+from tcservice.settings import Settings
+
+if TYPE_CHECKING:
+    from tcservice.jobs.runtime import Runtime
+    from tcservice.local.stack import Stack
+
+
+def embedded_stack(settings: Settings) -> "Stack | None":
+    from tcservice.local.stack import Stack
+
+    return None if settings.servers else Stack(settings.home)
+
+
+def connect() -> "Runtime":
+    """Servers with the current schema. The embedded stack has its workers running too."""
+    from tcservice.db import schema
+
+    runtime = connect_to_any_schema()
+    stack = embedded_stack(runtime.settings)
+    with runtime.engine.begin() as conn:
+        if stack is None:
+            schema.require_current(conn)
+        elif not schema.is_current(conn):
+            stack.stop_workers()
+            schema.upgrade(conn)
+    if stack:
+        stack.start_workers(notice)
+    return runtime
+
+
+def connect_to_any_schema(start: bool = True) -> "Runtime":
+    from tcservice.jobs.runtime import Runtime
+    from tcservice.local.stack import Stack
+
+    # A command reports in its own words; only workers and schedulers keep a log.
+    logging.getLogger().addHandler(logging.NullHandler())
+    settings = Settings.from_environment()
+    if settings.servers:
+        return Runtime.open(settings, settings.servers)
+    stack = Stack(settings.home)
+    if start:
+        stack.start_servers(notice)
+    return Runtime.open(settings, stack.servers)

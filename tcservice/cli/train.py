@@ -1,0 +1,64 @@
+"""tcadmin train, tcadmin vectorize"""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from tcservice.cli.options import Assignments, CorpusArgument, Detach, FormatOption, Preset, RecipeFile
+from tcservice.cli.output import Format, notice, print_result
+from tcservice.cli.session import connect
+
+
+def train(
+    corpus: CorpusArgument,
+    name: Annotated[str, Option(metavar="MODEL", help="The model. A name that exists gets a new version.")],
+    preset: Preset = None,
+    recipe_file: RecipeFile = None,
+    assignments: Assignments = None,
+    detach: Detach = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Train a model on the corpus's labelled documents outside its test split.
+
+    Example: `tcadmin train ohsumed --name diseases --preset bbr --set prior.family=normal`
+    """
+    from tcservice.cli.follow import run_job
+    from tcservice.recipe.build import build_recipe
+    from tcservice.services import train_request
+
+    recipe = build_recipe(preset, recipe_file, assignments or ())
+    runtime = connect()
+    with runtime.engine.connect() as conn:
+        request = train_request.training(
+            conn, corpus, name, recipe, preset or (None if recipe_file else "default")
+        )
+    run_job(runtime, request, detach, format, _report)
+
+
+def vectorize(
+    corpus: CorpusArgument,
+    preset: Preset = None,
+    recipe_file: RecipeFile = None,
+    assignments: Assignments = None,
+    detach: Detach = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Store a corpus's vectors, vocabulary and term statistics, to read in SQL. `train` needs no such step.
+
+    Example: `tcadmin vectorize ohsumed --preset bbr`
+    """
+    from tcservice.cli.follow import run_job
+    from tcservice.recipe.build import build_recipe
+    from tcservice.services import train_request
+
+    recipe = build_recipe(preset, recipe_file, assignments or ())
+    runtime = connect()
+    with runtime.engine.connect() as conn:
+        request = train_request.vectorizing(conn, corpus, recipe)
+    run_job(runtime, request, detach, format)
+
+
+def _report(result: dict[str, Any], format: Format) -> None:
+    print_result(result, format)
+    label = f"{result['model']}@{result['version']}"
+    notice(f"Trained {label}. See its scores with `tcadmin evaluate {label}`.")

@@ -1,0 +1,11 @@
+"""Keeps users' text from being run as a formula by a spreadsheet."""
+
+import re
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+
+
+def as_text(cell: str) -> str:
+    """The cell, behind an apostrophe if it begins like a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

@@ -1,0 +1,53 @@
+"""Real servers for the tests: an embedded stack, and a database of its own for each test that asks."""
+
+import os
+from itertools import count
+
+import pytest
+from hypothesis import settings
+
+from tests.service import Service, Stage
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_settings_from_outside():
+    """A developer's own servers and home must never be touched."""
+    for name in ("TC_DATABASE_URL", "TC_BROKER_URL", "TC_HOME"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def stage(tmp_path_factory):
+    with Stage(tmp_path_factory.mktemp("stage")) as running:
+        yield running
+
+
+@pytest.fixture
+def engine(stage):
+    """An empty, migrated database with no worker."""
+    with stage.database() as made:
+        yield made.engine
+
+
+@pytest.fixture
+def idle_service(stage):
+    """A database of its own. The test starts and stops its workers."""
+    with stage.database() as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def service(stage) -> Service:
+    """One database and one Celery worker for all tests that need no more. Use `name` to stay apart."""
+    with stage.database() as made:
+        made.start_worker()
+        yield made
+
+
+@pytest.fixture(scope="session")
+def name():
+    numbers = count(1)
+    return lambda stem="x": f"{stem}-{next(numbers)}"
