@@ -2,11 +2,15 @@
 
 import typer
 
+from tcservice.cli import database_safety
 from tcservice.cli.options import FormatOption
 from tcservice.cli.output import Format, print_result
 from tcservice.cli.session import connect_to_any_schema
 
 app = typer.Typer(help="Look after the database.", no_args_is_help=True)
+app.command()(database_safety.backup)
+app.command()(database_safety.restore)
+app.command()(database_safety.grant_reader)
 
 
 @app.command()
