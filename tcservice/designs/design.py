@@ -1,5 +1,6 @@
 """A design, as it is stored with an experiment."""
 
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from itertools import product
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from tcservice.recipe.keys import show
 from tcservice.stats import fractions
-from tcservice.stats.factors import Factor, full_factorial
+from tcservice.stats.factors import LETTERS, Factor, full_factorial
 
 # auto: the test split where the corpus has one, as in `evaluate`.
 MeasuredOn = Literal["auto", "test", "cross-validation"]
@@ -26,7 +27,9 @@ class Level(_Value):
 
     @property
     def name(self) -> str:
-        return show(self.label)
+        # With no exponent, so that 1e12 keeps its name when jsonb hands it back as a whole number.
+        is_float = isinstance(self.label, float)
+        return np.format_float_positional(float(self.label), trim="-") if is_float else show(self.label)
 
 
 class DesignFactor(_Value):
@@ -67,5 +70,24 @@ class Design(_Value):
     def named_factors(self) -> tuple[Factor, ...]:
         return tuple(Factor(f.name, tuple(level.name for level in f.levels)) for f in self.factors)
 
+    def lettered(self) -> list[tuple[str, Factor]]:
+        return list(zip(LETTERS, self.named_factors(), strict=False))
+
+    def with_factor_columns(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """The row with a column for each factor, in the design's order, in place of "factors"."""
+        levels = factor_columns({factor.name: row["factors"][factor.name] for factor in self.factors}, row)
+        parts = (levels if column == "factors" else {column: value} for column, value in row.items())
+        return {column: value for part in parts for column, value in part.items()}
+
     def levels_of(self, run: NDArray[np.int64]) -> dict[str, Level]:
         return {factor.name: factor.levels[level] for factor, level in zip(self.factors, run, strict=True)}
+
+
+def factor_columns(levels: Mapping[str, Any], taken: Collection[str]) -> dict[str, Any]:
+    """A factor that has the name of another column gets the prefix "factor_"."""
+    columns: dict[str, Any] = {}
+    for name, level in levels.items():
+        while name in taken or name in columns:
+            name = f"factor_{name}"
+        columns[name] = level
+    return columns

@@ -1,0 +1,1 @@
+"""Running experiments as jobs, and reading their results."""

@@ -1,0 +1,129 @@
+"""The documents and cells that an experiment's jobs work on.
+
+A worker process keeps one corpus's documents, with what was computed from them, from one job to the next.
+"""
+
+import hashlib
+import threading
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+
+from sqlalchemy import Connection
+
+from tcservice.db import corpora, experiments, mesh
+from tcservice.db.experiments import Experiment
+from tcservice.db.known_labels import Labelled
+from tcservice.designs.cells import Cell
+from tcservice.designs.design import Design
+from tcservice.designs.trials import Trial, Unseen, held_out_fold
+from tcservice.errors import TcError
+from tcservice.model.cache import Cache
+from tcservice.model.data import CountSource, TrainingSet
+from tcservice.recipe import Recipe
+from tcservice.services.job import Job
+from tcservice.services.training_data import count_source, loaded_thesaurus, read_labelled
+
+_CACHE_MB = 250
+_IDLE_SECONDS = 3  # after this the memory is freed for other kinds of job
+
+
+@dataclass(frozen=True)
+class Documents:
+    corpus_id: int
+    training: Labelled
+    test: Labelled | None
+    fingerprint: str
+
+
+def read_cells(conn: Connection, experiment: Experiment, numbers: Sequence[int]) -> list[Cell]:
+    recipes = experiments.recipes(conn, experiment.id, numbers)
+    return [
+        Cell(r.number, r.corpus, r.replicate, r.run, r.factors, Recipe.from_flat(recipes[r.number]), r.fold)
+        for r in experiments.cells(conn, experiment.id, numbers)
+    ]
+
+
+def read_documents(conn: Connection, experiment: Experiment, name: str) -> Documents:
+    corpus = corpora.get(conn, name)
+    training = read_labelled(conn, corpus, "training")
+    test = (
+        read_labelled(conn, corpus, "test")
+        if experiments.measured_on(conn, experiment.id)[name] == "test"
+        else None
+    )
+    evidence = f"{training.fingerprint} {test and test.fingerprint} {_mesh_in_use(conn, experiment)}"
+    return Documents(corpus.id, training, test, hashlib.sha256(evidence.encode()).hexdigest()[:16])
+
+
+def require_unchanged(conn: Connection, experiment: Experiment, name: str, documents: Documents) -> None:
+    if experiments.fingerprint(conn, experiment.id, name) != documents.fingerprint:
+        raise TcError(
+            f"The labelled documents of '{name}', or the loaded MeSH, have changed since '{experiment.name}' "
+            "began, so new cells could not be compared with the old. Run the design under another name, on a "
+            "fixed copy (`tcadmin corpus sample`) if the corpus keeps changing."
+        )
+
+
+def _mesh_in_use(conn: Connection, experiment: Experiment) -> str | None:
+    release = mesh.release(conn)
+    return release.fingerprint if release and experiments.may_use_mesh(conn, experiment.id) else None
+
+
+class Workspace:
+    def __init__(self, key: Hashable, job: Job, documents: Documents, design: Design) -> None:
+        self.key, self.job, self.cache = key, job, Cache(_CACHE_MB)
+        self.fingerprint = documents.fingerprint
+        self._design = design
+        self._folds: dict[int, Trial] = {}
+
+        def counts(labelled: Labelled) -> CountSource:
+            # Through whichever job is running when they are needed: an earlier one may no longer write.
+            return lambda analyzer: count_source(self.job, documents.corpus_id, labelled)(analyzer)
+
+        training, test = documents.training, documents.test
+        thesaurus = cache(lambda: loaded_thesaurus(self.job))
+        data = TrainingSet(training.categories, training.labels, counts(training), thesaurus)
+        self._whole = Trial(data, Unseen(test.labels, counts(test)) if test else None)
+
+    def trial(self, cell: Cell) -> Trial:
+        """The same object for the same documents, as that is how the cache knows them."""
+        if cell.fold is None or self._design.folds is None:
+            return self._whole
+        if cell.replicate not in self._folds:
+            seed = self._design.replicates()[cell.replicate - 1].seed or 0
+            trial = held_out_fold(self._whole.training, self._design.folds, cell.fold, seed)
+            self._folds = {cell.replicate: trial}
+        return self._folds[cell.replicate]
+
+
+_kept: list[tuple[Workspace, threading.Timer]] = []
+
+
+@contextmanager
+def workspace(job: Job, experiment: Experiment, corpus: str) -> Iterator[Workspace]:
+    with job.snapshot() as conn:
+        stored = experiments.fingerprint(conn, experiment.id, corpus)
+        key = (experiment.created_at, stored, corpora.get(conn, corpus), _mesh_in_use(conn, experiment))
+        if (found := _take(key)) is None:
+            documents = read_documents(conn, experiment, corpus)
+            require_unchanged(conn, experiment, corpus, documents)
+            found = Workspace(key, job, documents, Design.model_validate(experiment.design))
+    found.job = job
+    try:
+        yield found
+    finally:
+        timer = threading.Timer(_IDLE_SECONDS, _kept.clear)
+        timer.daemon = True
+        _kept[:] = [(found, timer)]
+        timer.start()
+
+
+def _take(key: Hashable) -> Workspace | None:
+    kept, _kept[:] = list(_kept), []
+    for found, timer in kept:
+        timer.cancel()
+        if found.key == key:
+            return found
+    return None

@@ -1,0 +1,127 @@
+"""Starting, resuming and deleting experiments. The command does this, so it imports no kernels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from tcservice.db import corpora, experiments, jobs, known_labels, mesh
+from tcservice.db.experiments import CellRow, Experiment, MeasuredOn
+from tcservice.db.jobs import NewJob, Priority
+from tcservice.designs.cells import Cell, make_cells
+from tcservice.designs.design import Design
+from tcservice.errors import NotFoundError, TcError, UsageError, suggestion
+from tcservice.learn.metrics import MEASURES
+from tcservice.recipe import Recipe
+from tcservice.services.names import checked_name
+
+
+class Queued(NamedTuple):
+    job_id: int
+    joined: bool  # it was running already
+
+
+def checked_measure(name: str) -> str:
+    if name not in MEASURES:
+        raise UsageError(
+            f"There is no measure '{name}'.{suggestion(name, MEASURES)} There are: {', '.join(MEASURES)}."
+        )
+    return name
+
+
+def checked_cells(design: Design) -> list[Cell]:
+    checked_measure(design.response)
+    if not design.corpora:
+        raise UsageError("Name the corpus with --corpus, or in the design file with corpora = [...].")
+    return make_cells(design)
+
+
+def start(conn: Connection, name: str, design: Design, cells: Sequence[Cell]) -> Queued:
+    """Queue the experiment. The same design under its unfinished name is resumed."""
+    experiment = experiments.add(conn, checked_name(name, "new experiment"), design.model_dump(mode="json"))
+    if experiment is None:
+        experiment = experiments.get(conn, name, lock=True)
+        same = Design.model_validate(experiment.design) == design
+        if not same or _is_complete(conn, name):
+            raise UsageError(
+                f"The experiment '{name}' {'is complete' if same else 'exists, with another design'}. Choose "
+                f"another --name, or free this one with `tcadmin experiment delete {name}`."
+            )
+        return _queue(conn, experiment)
+    if mesh.release(conn) is None and all(cell.recipe.mesh == "required" for cell in cells):
+        raise TcError("This design needs MeSH. Load it with `tcadmin mesh load`.")
+    experiments.add_corpora(
+        conn, experiment.id, {each: _measured_on(conn, design, each) for each in design.corpora}
+    )
+    rows = (
+        (CellRow(c.number, c.corpus, c.replicate, c.run, c.fold, c.factors), c.recipe.flat()) for c in cells
+    )
+    experiments.add_cells(conn, experiment.id, rows)
+    return _queue(conn, experiment)
+
+
+def resume(conn: Connection, name: str) -> Queued | None:
+    """The job that runs the pending and failed cells; None if nothing is left."""
+    experiment = experiments.get(conn, name, lock=True)
+    return None if _is_complete(conn, name) else _queue(conn, experiment)
+
+
+def running_job(conn: Connection, experiment: Experiment) -> int | None:
+    job = jobs.with_key(conn, _key(experiment))
+    return job.id if job else None
+
+
+def delete(conn: Connection, name: str) -> None:
+    experiment = experiments.get(conn, name, lock=True)
+    if running_job(conn, experiment):
+        raise TcError(f"'{name}' is running. Stop it first with `tcadmin experiment cancel {name}`.")
+    experiments.delete(conn, experiment.id)
+
+
+def cell_recipe(conn: Connection, reference: str) -> tuple[Recipe, str]:
+    """The recipe and corpus of EXPERIMENT:CELL, as they were stored when the experiment was first run."""
+    name, _, number = reference.rpartition(":")
+    if not name or not number.isascii() or not number.isdecimal() or len(number) > 9:
+        raise UsageError(
+            f"'{reference}' is not EXPERIMENT:CELL, such as screening:17. See `tcadmin experiment best`."
+        )
+    experiment = experiments.get(conn, name)
+    for row in experiments.cells(conn, experiment.id, [int(number)]):
+        return Recipe.from_flat(
+            experiments.recipes(conn, experiment.id, [row.number])[row.number]
+        ), row.corpus
+    raise NotFoundError(f"'{name}' has no cell {number}. See `tcadmin experiment cells {name}`.")
+
+
+def _measured_on(conn: Connection, design: Design, name: str) -> MeasuredOn:
+    corpus = corpora.get(conn, name)
+    if not known_labels.count(conn, corpus.id, "training", 1):
+        raise TcError(f"'{name}' has no labelled documents with text outside its test split. Ingest some.")
+    if design.folds:
+        return "folds"
+    if design.measured_on != "cross-validation" and known_labels.count(conn, corpus.id, "test", 1):
+        return "test"
+    if design.measured_on == "test":
+        raise TcError(
+            f"'{name}' has no labelled test split. Make one with `tcadmin corpus split`, or use "
+            "--measured-on cross-validation."
+        )
+    return "cross-validation"
+
+
+def _is_complete(conn: Connection, name: str) -> bool:
+    return bool(experiments.listing(conn, name)[0]["state"] == "complete")
+
+
+def _key(experiment: Experiment) -> str:
+    return f"experiment {experiment.id}"
+
+
+def _queue(conn: Connection, experiment: Experiment) -> Queued:
+    params = {"experiment_id": experiment.id}
+    job = NewJob("experiment", f"experiment {experiment.name}", params, Priority.BACKGROUND, _key(experiment))
+    while (job_id := jobs.insert(conn, job)) is None:
+        if running := running_job(conn, experiment):
+            return Queued(running, True)
+    experiments.set_job(conn, experiment.id, job_id)
+    return Queued(job_id, False)

@@ -1,0 +1,127 @@
+"""A child job of an experiment: a few cells that share their fits."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from tcservice.db import experiment_results, experiments
+from tcservice.db.engine import is_transient
+from tcservice.db.experiment_results import ResultRow, Timing
+from tcservice.designs.cells import Cell
+from tcservice.designs.sharing import fits
+from tcservice.designs.trials import CellResult, FamilyCache, measure_cell, score
+from tcservice.errors import TcError
+from tcservice.model.steps import Arrays, Part, Prefixed
+from tcservice.services import shared_steps
+from tcservice.services.experiments.inputs import Workspace, read_cells, workspace
+from tcservice.services.job import Job, LeaseLostError
+
+# Each cell's result, or its error.
+Outcomes = dict[int, CellResult | str]
+
+log = logging.getLogger(__name__)
+
+
+class _TurnOver(Exception):
+    """The job has held its slot for long enough."""
+
+
+class _Turns(shared_steps.StoredSteps):
+    """Runs parts for a while, then stores them and gives way. The next turn replays the fit from them."""
+
+    def __init__(self, job: Job, inputs: str) -> None:
+        super().__init__(job, job.id, inputs)
+        self._in_parts = 0.0  # the replay is not counted, or a long one would leave a turn no time
+
+    def map(self, name: str, parts: Sequence[Part]) -> list[Arrays]:
+        results = []
+        for index, part in enumerate(parts):
+            self._job.progress(name, index, len(parts))
+            is_new = self._name(name, index) not in self._stored
+            if is_new and self._in_parts > shared_steps.CHILD_SECONDS:
+                raise _TurnOver
+            began = time.monotonic()
+            results.append(self._result(name, index, part))
+            self._in_parts += (time.monotonic() - began) * is_new
+        return results
+
+
+def run(job: Job) -> None:
+    began, cpu_began = time.monotonic(), time.process_time()
+
+    def spent() -> dict[str, float]:
+        now = {"seconds": time.monotonic() - began, "cpu_seconds": time.process_time() - cpu_began}
+        return {name: job.checkpoint.get(name, 0.0) + value for name, value in now.items()}
+
+    with job.snapshot() as conn:
+        experiment = experiments.by_id(conn, job.params["experiment_id"])
+        cells = read_cells(conn, experiment, job.params["cells"])
+        # A cancelled job may be retried after a resumption has done its cells.
+        done = all(row.state == "done" for row in experiments.cells(conn, experiment.id, job.params["cells"]))
+    if done:
+        with job.transaction() as conn:
+            job.succeed(conn)
+        return
+    with workspace(job, experiment, cells[0].corpus) as space:
+        steps = _Turns(job, space.fingerprint)
+        try:
+            outcomes = _run_family(cells, space, steps)
+        except _TurnOver:
+            with job.transaction() as conn:
+                steps.save(conn)
+                job.fan_out(conn, [], spent(), "Waiting for its next turn")
+            return
+    with job.transaction() as conn:
+        for number, outcome in outcomes.items():
+            _store(conn, experiment.id, number, outcome)
+        timing = Timing(job.id, job.params["cells"], len(fits(cells)), **spent())
+        experiment_results.add_timing(conn, experiment.id, timing)
+        job.succeed(conn)
+
+
+def _run_family(cells: Sequence[Cell], space: Workspace, steps: _Turns) -> Outcomes:
+    outcomes: Outcomes = {}
+    cache = FamilyCache(space.cache)
+    for number, sharing in enumerate(fits(cells), 1):
+        with _recording_failure(sharing, outcomes):
+            scored = score(sharing, space.trial(sharing[0]), Prefixed(steps, f"Fit {number}: "), cache)
+            for cell in sharing:
+                with _recording_failure([cell], outcomes):
+                    outcomes[cell.number] = measure_cell(cell, scored)
+    return outcomes
+
+
+@contextmanager
+def _recording_failure(cells: Sequence[Cell], outcomes: Outcomes) -> Iterator[None]:
+    """A fault of the recipe or the data fails these cells. One of the servers is the job runner's affair."""
+    try:
+        yield
+    except (_TurnOver, LeaseLostError, DBAPIError):
+        raise
+    except TcError as error:
+        outcomes |= {cell.number: str(error) for cell in cells}
+    except Exception as error:
+        if is_transient(error):
+            raise
+        log.exception("Unexpected error in cell %d", cells[0].number)
+        reason = f"{type(error).__name__}: {error} (the worker's log has the traceback)"
+        outcomes |= {cell.number: reason for cell in cells}
+
+
+def _store(conn: Connection, experiment_id: int, cell: int, result: CellResult | str) -> None:
+    if isinstance(result, str):
+        experiments.fail_cells(conn, experiment_id, [cell], result)
+    elif experiments.finish_cell(conn, experiment_id, cell, result.measures.averages(), result.notes):
+        experiment_results.add(conn, experiment_id, cell, _rows(result))
+
+
+def _rows(result: CellResult) -> Iterator[ResultRow]:
+    table = result.measures.table
+    for k, category in enumerate(result.categories):
+        counts = tuple(int(column[k]) for column in (table.tp, table.fp, table.fn, table.tn))
+        measures = {name: float(values[k]) for name, values in result.measures.per_category.items()}
+        yield ResultRow(category, counts, result.terms[k], result.variances[k], result.flags[k], measures)
