@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -66,10 +66,8 @@ class Analyzer:
 
     def count_phrases(self, phrases: Sequence[str]) -> Counts:
         """A row for each keyword or MeSH name: what it would yield in an abstract."""
-        options = (
-            replace(self.options, given=False, word_ngrams=(1, 1)) if self.options.given else self.options
-        )
-        return discover(options, self.concepts, [""] * len(phrases), phrases)
+        blank = [""] * len(phrases)
+        return self.count(blank, blank if self.options.given else phrases)
 
     def terms_of(self, phrase: str) -> list[str]:
         return list(self.count_phrases([phrase]).terms)

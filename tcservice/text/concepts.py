@@ -93,14 +93,14 @@ class ConceptIndex:
 
     @cached_property
     def nodes(self) -> NDArray[np.int64]:
-        """By node: its concept, and bit w % 64 for each word w that can follow, which spares most searches."""
+        """By node: its concept, and bit w % 64 for each word w that can follow. That spares searches."""
         nodes = np.zeros((len(self.concept_at) + 1, 2), np.int64)  # never empty, as the matcher reads row 0
         nodes[:-1, 0] = self.concept_at
         np.bitwise_or.at(nodes[:, 1], self.step_from, np.int64(1) << (self.step_word & 63).astype(np.int64))
         return nodes
 
     def terms_of(self, concepts: NDArray[np.int32], depth: int) -> tuple[Strings, NDArray[np.int64]]:
-        """The terms of each concept in turn, and how many it has: its own, and its places in the tree's top."""
+        """Each concept's own term and its ancestors' terms, in turn; and how many each concept has."""
         owners, places = self._places(concepts, depth)
         own = join(CONCEPT, self._keys.take(concepts))
         terms = Strings.from_lines(own.lines() + join(ANCESTOR, places).lines())

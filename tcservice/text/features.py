@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
 from tcservice.text.growing import Column, Lists, pick
@@ -151,8 +152,8 @@ def phrase_words(unit_of: Column, words: NDArray[np.int32]) -> tuple[NDArray[np.
 def _unskipped(unit_of: NDArray, words: NDArray, tokens: NDArray, units: NDArray) -> int:
     count = 0
     for token in range(len(words)):
-        unit = unit_of[np.uint64(words[token])]
-        tokens[np.uint64(count)], units[np.uint64(count)] = token, unit
+        unit = unit_of[uint64(words[token])]
+        tokens[uint64(count)], units[uint64(count)] = token, unit
         count += unit != SKIP
     return count
 

@@ -39,6 +39,7 @@ _SPELLED = {
     **dict.fromkeys("\u2010\u2011\u2012\u2013\u2043\u2212\u02d7\u2e17\ufe63\uff0d", "-"),
     **dict.fromkeys("\u2018\u2019\u201b\u2032\u00b4\u02b9\u02bb\u02bc", "'"),
     "\u200b": " ",  # a zero-width space still parts words; the other invisible characters vanish
+    "\u00ad": "",  # the soft hyphen, a dash in Unicode 3.2
     "\u00b7": ".",  # some journals' decimal point
     "\u3002": ". ",
 }

@@ -9,7 +9,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 # Kernels index with unsigned numbers, which spares numba's test for a negative index, and allocate
-# nothing, which keeps compilation short.
+# nothing, which keeps compilation short. numba refreshes a cached kernel only when its own file
+# changes: after editing one that another file calls, delete this folder's __pycache__.
 kernel = njit(cache=True, nogil=True)
 
 Lowering = tuple[Any, Callable[..., Any]]

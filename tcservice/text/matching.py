@@ -1,7 +1,7 @@
 """Finds MeSH concepts in a stream of numbered tokens: the longest name at each place, left to right."""
 
 import numpy as np
-from numpy import int64, uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from tcservice.text.concepts import ConceptIndex, word_units

@@ -1,12 +1,12 @@
 """Numbers distinct pairs of numbers: the steps of n-grams and of multi-word concepts."""
 
 import numpy as np
-from numpy import int64, uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from tcservice.text.machine import kernel, prefetch
 
-_MIX = uint64(0x9E3779B97F4A7C15)
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 _AHEAD = 24  # how many keys early a slot is fetched from memory
 
 

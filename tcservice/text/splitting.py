@@ -9,7 +9,7 @@ plus signs; it follows its last part), a punctuation mark, or the empty token, w
 from collections.abc import Sequence
 
 import numpy as np
-from numpy import int64, uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from tcservice.text.folding import fold

@@ -1,7 +1,7 @@
 """Numbers distinct strings in order of appearance. Every byte is compared, so no two share a number."""
 
 import numpy as np
-from numpy import int64, uint64
+from numba import int64, uint64
 from numpy.typing import NDArray
 
 from tcservice.text.machine import copy_bytes, eight_bytes, kernel, prefetch
@@ -11,8 +11,8 @@ from tcservice.text.strings import SLACK, Strings, check_size
 _HEAD = 16
 _LOW = np.array([(1 << 8 * min(length, 8)) - 1 for length in range(_HEAD + 1)], np.uint64)
 _HIGH = np.array([(1 << 8 * max(length - 8, 0)) - 1 for length in range(_HEAD + 1)], np.uint64)
-_MIX, _MIX_HIGH = uint64(0x9E3779B97F4A7C15), uint64(0xC2B2AE3D27D4EB4F)
-_NOT_UTF8 = uint64(0xFF)
+_MIX, _MIX_HIGH = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F)
+_NOT_UTF8 = np.uint64(0xFF)
 _RUN = 128
 _NEWLINE = ord("\n")
 
@@ -24,7 +24,7 @@ class StringTable:
         self.size = 0
         self.closed = False
         self._slots = np.zeros(2, np.int32)
-        self._heads = np.full(2, ~uint64(0))  # two for each entry. Entry 0 is not UTF-8, so nothing equals it
+        self._heads = np.full(2, _NOT_UTF8)  # two for each entry. Entry 0 is not UTF-8, so nothing equals it
         self._hashes = np.empty(0, np.uint64)
         self._offsets = np.zeros(1, np.int32)
         self._pool = np.zeros(SLACK, np.uint8)  # the strings, a newline after each

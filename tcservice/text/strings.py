@@ -63,7 +63,7 @@ class Strings:
         return _between(text, (text == _NEWLINE) | (text == ord(separator)))
 
     def argsort(self) -> NDArray[np.int64]:
-        """The order of distinct strings: by their first eight bytes, then the ties by the next few, and so on."""
+        """Orders by the first eight bytes, then the ties by the next few, and so on."""
         order = np.arange(len(self))
         tied, groups = np.arange(len(self)), np.zeros(len(self), np.uint64)
         eights = np.ndarray(len(self.text) - 7, ">u8", self.text.data, strides=(1,))

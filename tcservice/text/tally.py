@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, uint64
+from numba import float32, uint64
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 

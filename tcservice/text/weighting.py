@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from numpy import float64, uint64
+from numba import float64, uint64
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
@@ -46,9 +46,9 @@ def weigh(counts: csr_array, scheme: Scheme, idf: NDArray | None, cosine: bool) 
     function, uses_idf = _SCHEMES[scheme]
     if uses_idf and (idf is None or len(idf) != counts.shape[1]):
         raise ValueError(f"{scheme} needs an idf for each of the {counts.shape[1]} terms")
-    factors = np.require(idf if uses_idf else [], np.float32, "CW")
-    data = np.require(counts.data, np.float32, "CW")
-    indices, indptr = (np.require(array, np.int32, "CW") for array in (counts.indices, counts.indptr))
+    factors = np.require(idf if uses_idf else [], np.float32, ["C", "W"])
+    data = np.require(counts.data, np.float32, ["C", "W"])
+    indices, indptr = (np.require(array, np.int32, ["C", "W"]) for array in (counts.indices, counts.indptr))
     weights = np.empty(len(data), np.float32)
     _weigh(data, indices, indptr, function, np.empty(_TABLE_SIZE), factors, bool(cosine), weights)
     return as_csr(weights, indices, indptr, counts.shape[1])
