@@ -9,13 +9,17 @@ from tcservice.cli import (
     classify,
     corpus,
     database,
+    evaluate,
     experiment,
+    explain,
+    export_vectors,
     ingest,
     job,
     mesh,
     model,
     nightly,
     query,
+    recipe,
     stack,
     train,
 )
@@ -47,12 +51,16 @@ app.add_typer(mesh.mesh_app, name="mesh", rich_help_panel=DATA)
 app.add_typer(mesh.categories_app, name="categories", rich_help_panel=DATA)
 
 app.command(rich_help_panel=LEARN)(train.train)
+app.command(rich_help_panel=LEARN)(evaluate.evaluate)
+app.command(rich_help_panel=LEARN)(recipe.recipe)
 app.command(rich_help_panel=LEARN)(train.vectorize)
+app.command(rich_help_panel=LEARN)(export_vectors.export_vectors)
 app.add_typer(model.app, name="model", rich_help_panel=LEARN)
 app.add_typer(experiment.app, name="experiment", rich_help_panel=LEARN)
 
 app.add_typer(nightly.app, name="nightly", rich_help_panel=LABEL)
 app.command(rich_help_panel=LABEL)(classify.classify)
+app.command(rich_help_panel=LABEL)(explain.explain)
 app.command(rich_help_panel=LABEL)(query.sql)
 
 app.command(rich_help_panel=RUN)(stack.up)

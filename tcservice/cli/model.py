@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from tcservice.cli import deploy
+from tcservice.cli import deploy, evaluate, model_versions
 from tcservice.cli.options import FormatOption, ModelArgument
 from tcservice.cli.output import Format, notice, print_result, print_rows
 from tcservice.cli.session import connect
@@ -72,6 +72,10 @@ def terms(
     print_rows(rows, format)
 
 
+app.command()(evaluate.compare)
+app.command()(model_versions.retune)
+app.command()(model_versions.export)
+app.command("import")(model_versions.import_)
 app.command()(deploy.promote)
 app.command()(deploy.rollback)
 app.command()(deploy.retire)

@@ -45,6 +45,11 @@ def count(conn: Connection, corpus_id: int, part: Part, at_most: int) -> int:
     return int(sql.scalar(conn, query, corpus=corpus_id, from_mesh=from_mesh, at_most=at_most))
 
 
+def ids(conn: Connection, corpus_id: int, part: Part) -> list[int]:
+    query = f"SELECT d.id {_LABELLED.format(part=_PARTS[part])} ORDER BY d.doc_id"
+    return sql.column(conn, query, corpus=corpus_id, from_mesh=bool(categories.derived(conn, corpus_id)))
+
+
 def read(conn: Connection, corpus_id: int, part: Part) -> Labelled:
     """Use a connection whose statements share one snapshot."""
     scheme, derived = categories.of_corpus(conn, corpus_id), categories.derived(conn, corpus_id)

@@ -34,8 +34,8 @@ _SAMPLE_LINES = 60
 _TABLE_NAME = re.compile(r".*\.(csv|tsv|tab)(\.(gz|bz2|xz))?", re.IGNORECASE | re.DOTALL)
 # Text may stand above the first record. These are searched for in the sample with a line feed before it.
 _OPENINGS: dict[Format, re.Pattern[str]] = {
-    "ris": re.compile(r"\nTY {1,2}-[ \n]"),
-    "tagged": re.compile(r"\n(?:PMID- |PMC - PMC)"),
+    "ris": re.compile(r"\nTY {1,2}[-–—][ \n]"),
+    "tagged": re.compile(r"\n(?:PMID[-–—] |PMC - PMC)"),
     "ohsumed": re.compile(r"\n\.I +\d+\s+\.[A-Z]\s"),
 }
 _EXPORT_AGAIN = "Export the records as RIS, or from PubMed in the format 'PubMed'."
@@ -45,6 +45,7 @@ _OTHER_EXPORTS = {
     "Web of Science's tagged format": re.compile(r"\nPT [A-Z]\n+[A-Z]{2} "),
     "a tagged format with no TY or PMID lines": re.compile(r"\n(?:TI|T1|UI)  - "),
 }
+_JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 _PUBMED_TEXT = re.compile(r"\bPMID: \d+")
 
 
@@ -56,7 +57,7 @@ def detect(member: Member, options: ReadOptions) -> Format:
     if nested and not member.stream.head().strip():
         return "text"
     name = member.stream.name
-    text = sniffing.text_start(member.stream, options.encoding)
+    text = sniffing.text_start(member.stream, options.encoding).replace("\xa0", " ")
     if found := _markup_format(text, name):
         return found
     lines = text.split("\n", _SAMPLE_LINES)
@@ -129,6 +130,8 @@ def _line_format(lines: list[str], nested: bool) -> Format | None:
     """Most lines decide, so that a bad one is reported rather than turning the file into plain text."""
     if not lines or (nested and (len(lines) < 2 or not lines[0].partition("#")[0].strip()[-1:].isdigit())):
         return None
+    if 2 * sum(bool(_JSON_OBJECT.match(line)) for line in lines) >= min(len(lines), 4):
+        return "json lines"
     vectors = [line.partition("#")[0].split(None, 4)[:4] for line in lines]
     paired = [words for words in vectors if words and _starts_vector(words, alone=len(lines) == 1)]
     if paired and 2 * len(paired) >= sum(len(words) > 1 for words in vectors):
@@ -143,7 +146,7 @@ def _line_format(lines: list[str], nested: bool) -> Format | None:
 def _starts_vector(words: list[str], alone: bool) -> bool:
     """'Ratio 1:2' alone in a file is a title."""
     target = "" if ":" in words[0] else words[0]
-    pairs = [word for word in words[bool(target) :] if not word.startswith("qid:")]
+    pairs = [word for word in words[bool(target) :] if not word.startswith(svmlight.EXTRAS)]
     return bool(pairs) and all(map(svmlight.PAIR.fullmatch, pairs)) and not (alone and target[:1].isalpha())
 
 

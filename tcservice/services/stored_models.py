@@ -11,6 +11,7 @@ from tcservice.errors import NotFoundError
 from tcservice.model import storage
 from tcservice.model.held_out import HeldOut
 from tcservice.model.model import Model
+from tcservice.services import trained_texts
 
 MODEL = "model"
 HELD_OUT = "held-out"
@@ -19,12 +20,20 @@ _KEPT = 3  # a night's live models stay loaded between its blocks
 _loaded: dict[tuple[datetime, int], Model] = {}
 
 
-def save(conn: Connection, name: str, origin: Origin, model: Model, held_out: HeldOut | None) -> ModelRow:
-    """Add the model as the next version under this name."""
+def save(
+    conn: Connection,
+    name: str,
+    origin: Origin,
+    model: Model,
+    held_out: HeldOut | None,
+    same_texts_as: int | None = None,
+) -> ModelRow:
+    """Add the model as the next version under this name. `same_texts_as` is the model whose fit it keeps."""
     row = models.add(conn, name, origin, model.recipe.flat(), model.documents, list(model.notes))
     MODEL_FILES.write(conn, row.id, MODEL, storage.dump(model))
     if held_out is not None:
         MODEL_FILES.write(conn, row.id, HELD_OUT, storage.dump_held_out(held_out))
+    trained_texts.remember(conn, row.id, origin.corpus_id, same_texts_as)
     rows = (
         (
             s.code,

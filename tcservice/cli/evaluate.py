@@ -1,0 +1,197 @@
+"""tcadmin evaluate, tcadmin model compare"""
+
+import shutil
+import sys
+from collections.abc import Sequence
+from enum import StrEnum
+from functools import partial
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from tcservice.cli.options import Detach, FormatOption, ModelArgument
+from tcservice.cli.output import Format, Row, cell, notice, print_result, print_rows, printable
+from tcservice.cli.session import connect
+from tcservice.errors import UsageError, suggestion
+
+_USUAL = ("precision", "recall", "f1", "ap", "skip_90", "skip_95", "skip_99")
+_AVERAGED = ("f1", "precision", "recall", "break_even", "ap", "roc_auc")
+_WHERE = {
+    "test": "the test split of",
+    "all": "all labelled documents of",
+    "cross-validation": "cross-validation of",
+}
+_NARROWEST_NAME = 12
+
+
+class Basis(StrEnum):
+    TEST = "test"
+    ALL = "all"
+    CROSS_VALIDATION = "cross-validation"
+
+
+Corpus = Annotated[str | None, Option(metavar="NAME", help="By default, the corpus it was trained on.")]
+On = Annotated[
+    Basis | None,
+    Option(
+        "--on",
+        help="By default the test split. With none: cross-validation, or all labelled documents of another corpus.",
+    ),
+]
+Beta = Annotated[float | None, Option(help="The beta of f_beta; by default the threshold rule's, or 1.")]
+Measures = Annotated[
+    list[str] | None, Option("--measure", help="Show this measure in the table, or `all`. Can be repeated.")
+]
+
+
+def evaluate(
+    model: ModelArgument,
+    corpus: Corpus = None,
+    on: On = None,
+    measures: Measures = None,
+    beta: Beta = None,
+    detach: Detach = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Measure a model on labelled documents, per category and averaged, with 95 % intervals.
+
+    JSON has every measure. So do the views api.evaluations, api.evaluation_categories and
+    api.evaluation_measures.
+
+    Example: `tcadmin evaluate diseases --measure f1 --measure roc_auc`
+    """
+    from tcservice.cli.follow import run_job
+    from tcservice.services import evaluate_request
+
+    report = partial(report_evaluation, measures=_checked(measures))
+    runtime = connect()
+    with runtime.engine.connect() as conn:
+        request = evaluate_request.evaluation(conn, model, corpus, on.value if on else None, beta)
+    run_job(runtime, request, detach, format, report)
+
+
+def compare(
+    first: Annotated[str, Argument(metavar="A", help="A model, such as NAME@1.", show_default=False)],
+    second: Annotated[str, Argument(metavar="B", help="The model to set against it.", show_default=False)],
+    corpus: Corpus = None,
+    on: On = None,
+    measures: Measures = None,
+    beta: Beta = None,
+    detach: Detach = False,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show B - A on the same documents, per category and overall, with 95 % intervals.
+
+    Example: `tcadmin model compare diseases@live diseases@latest`
+    """
+    from tcservice.cli.follow import run_job
+    from tcservice.services import evaluate_request
+
+    report = partial(report_comparison, measures=_checked(measures))
+    runtime = connect()
+    with runtime.engine.connect() as conn:
+        request = evaluate_request.comparison(conn, first, second, corpus, on.value if on else None, beta)
+    run_job(runtime, request, detach, format, report)
+
+
+def report_evaluation(result: dict[str, Any], format: Format, measures: Sequence[str] = ()) -> None:
+    from tcservice.learn.metrics import MEASURES
+
+    heading = f"{result['model']}@{result['version']}{_measured_on(result)}"
+    if format is Format.JSON:
+        notice(heading)
+        print_result(result, format)
+        return
+    if format is Format.CSV:
+        notice(heading)
+        print_rows(
+            result["categories"], format, ["category", "name", "positives", "tp", "fp", "fn", "tn", *MEASURES]
+        )
+    else:
+        print(printable(heading), end="\n\n")
+        _print_fitted(result["categories"], ["category", "name", "positives", *(measures or _USUAL)])
+        print()
+        print_rows([_averages(result, name) for name in measures or _AVERAGED], format)
+        print(f"\ntop-1 accuracy {_estimate(result, 'top1_accuracy')}", flush=True)
+        notice("Brackets hold 95 % intervals.")
+        if any(name.startswith("skip_") for name in measures or _USUAL):
+            notice("skip_95 is the share of documents that a search can leave unread at 95 % recall.")
+    for text in result["notices"]:
+        notice(text)
+
+
+def report_comparison(result: dict[str, Any], format: Format, measures: Sequence[str] = ()) -> None:
+    heading = f"a = {result['a']}, b = {result['b']},{_measured_on(result)}"
+    if format is not Format.TABLE:
+        notice(heading)
+        averages = [{"category": None, "name": None, "positives": None} | row for row in result["averages"]]
+        print_result(
+            result | {"rows": averages + result["categories"]} if format is Format.CSV else result,
+            format,
+            "rows",
+        )
+        return
+    columns = ["a", "b", "difference", "low", "high", "better"]
+    print(printable(heading))
+    for name in measures or ["f1"]:
+        print(f"\n{name}")
+        rows = [row for row in result["categories"] if row["measure"] == name]
+        _print_fitted(_rounded(rows), ["category", "name", "positives", *columns])
+    shown = [f"{kind}_{name}" for name in measures or ("f1", "ap") for kind in ("macro", "micro")]
+    by_name = {row["measure"]: row for row in result["averages"]}
+    print()
+    print_rows(_rounded([by_name[name] for name in (*shown, "top1_accuracy")]), format, ["measure", *columns])
+    sys.stdout.flush()
+    notice(
+        "difference is b - a; low and high bound its 95 % interval. `better` is given where that excludes 0."
+    )
+    for text in result["notices"]:
+        notice(text)
+
+
+def _checked(names: list[str] | None) -> list[str]:
+    from tcservice.learn.metrics import MEASURES
+
+    for name in names or ():
+        if name not in (*MEASURES, "all"):
+            raise UsageError(
+                f"There is no measure '{name}'.{suggestion(name, MEASURES)} There are: {', '.join(MEASURES)}."
+            )
+    return list(MEASURES if "all" in (names or ()) else dict.fromkeys(names or ()))
+
+
+def _measured_on(result: Row) -> str:
+    return f" on {_WHERE[result['basis']]} '{result['corpus']}' ({result['documents']:,} documents)"
+
+
+def _averages(result: Row, name: str) -> Row:
+    return {"measure": name} | {kind: _estimate(result, f"{kind}_{name}") for kind in ("macro", "micro")}
+
+
+def _estimate(result: Row, name: str) -> str:
+    value, low, high = (cell(_round(each)) for each in (result[name], *result["intervals"][name]))
+    return f"{value} [{low}, {high}]"
+
+
+def _rounded(rows: Sequence[Row]) -> list[Row]:
+    return [{key: _round(value) for key, value in row.items()} for row in rows]
+
+
+def _round(value: Any) -> Any:
+    """A table shows very small numbers in full, which is of no use for a measure."""
+    return round(value, 4) + 0.0 if isinstance(value, float) else value
+
+
+def _print_fitted(rows: Sequence[Row], columns: list[str]) -> None:
+    """Names take what room the terminal has left, so that no figure is folded."""
+    rows = _rounded(rows)
+    others = [name for name in columns if name != "name"]
+    used = sum(max(len(name), *(len(cell(row[name])) for row in rows)) + 2 for name in others)
+    room = shutil.get_terminal_size().columns - used - 1 if sys.stdout.isatty() else 60
+    if room < _NARROWEST_NAME or not any(row["name"] for row in rows):
+        columns = others
+    shortened = [
+        {**row, "name": row["name"] if len(row["name"]) <= room else row["name"][: room - 1] + "…"}
+        for row in rows
+    ]
+    print_rows(shortened, Format.TABLE, columns)
