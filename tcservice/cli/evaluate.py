@@ -21,6 +21,8 @@ _WHERE = {
     "all": "all labelled documents of",
     "cross-validation": "cross-validation of",
 }
+_CATEGORY = ("category", "name", "positives")
+_COMPARED = ("a", "b", "difference", "low", "high", "better")
 _NARROWEST_NAME = 12
 
 
@@ -104,12 +106,10 @@ def report_evaluation(result: dict[str, Any], format: Format, measures: Sequence
         return
     if format is Format.CSV:
         notice(heading)
-        print_rows(
-            result["categories"], format, ["category", "name", "positives", "tp", "fp", "fn", "tn", *MEASURES]
-        )
+        print_rows(result["categories"], format, [*_CATEGORY, "tp", "fp", "fn", "tn", *MEASURES])
     else:
         print(printable(heading), end="\n\n")
-        _print_fitted(result["categories"], ["category", "name", "positives", *(measures or _USUAL)])
+        _print_fitted(result["categories"], [*_CATEGORY, *(measures or _USUAL)])
         print()
         print_rows([_averages(result, name) for name in measures or _AVERAGED], format)
         print(f"\ntop-1 accuracy {_estimate(result, 'top1_accuracy')}", flush=True)
@@ -122,31 +122,36 @@ def report_evaluation(result: dict[str, Any], format: Format, measures: Sequence
 
 def report_comparison(result: dict[str, Any], format: Format, measures: Sequence[str] = ()) -> None:
     heading = f"a = {result['a']}, b = {result['b']},{_measured_on(result)}"
-    if format is not Format.TABLE:
+    if format is Format.JSON:
         notice(heading)
-        averages = [{"category": None, "name": None, "positives": None} | row for row in result["averages"]]
-        print_result(
-            result | {"rows": averages + result["categories"]} if format is Format.CSV else result,
-            format,
-            "rows",
-        )
+        print_result(result, format)
         return
-    columns = ["a", "b", "difference", "low", "high", "better"]
-    print(printable(heading))
+    if format is Format.CSV:
+        notice(heading)
+        print_rows(result["averages"] + result["categories"], format, [*_CATEGORY, "measure", *_COMPARED])
+    else:
+        print(printable(heading))
+        _print_comparison(result, measures)
+    for text in result["notices"]:
+        notice(text)
+
+
+def _print_comparison(result: Row, measures: Sequence[str]) -> None:
     for name in measures or ["f1"]:
         print(f"\n{name}")
-        rows = [row for row in result["categories"] if row["measure"] == name]
-        _print_fitted(_rounded(rows), ["category", "name", "positives", *columns])
+        _print_fitted(
+            [row for row in result["categories"] if row["measure"] == name], [*_CATEGORY, *_COMPARED]
+        )
     shown = [f"{kind}_{name}" for name in measures or ("f1", "ap") for kind in ("macro", "micro")]
     by_name = {row["measure"]: row for row in result["averages"]}
     print()
-    print_rows(_rounded([by_name[name] for name in (*shown, "top1_accuracy")]), format, ["measure", *columns])
+    print_rows(
+        _rounded([by_name[name] for name in (*shown, "top1_accuracy")]), Format.TABLE, ["measure", *_COMPARED]
+    )
     sys.stdout.flush()
     notice(
         "difference is b - a; low and high bound its 95 % interval. `better` is given where that excludes 0."
     )
-    for text in result["notices"]:
-        notice(text)
 
 
 def _checked(names: list[str] | None) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from tcservice.cli import evaluate
 from tcservice.cli.options import Detach, FormatOption
 from tcservice.cli.output import Format, print_result, print_rows
 from tcservice.cli.session import connect
@@ -13,6 +14,9 @@ from tcservice.cli.session import connect
 app = typer.Typer(help="Follow, cancel and retry jobs.", no_args_is_help=True)
 
 JobId = Annotated[int, Argument(metavar="ID", min=1, max=2**62, show_default=False)]
+
+# Results too large to print whole.
+_REPORTS = {"evaluate": evaluate.report_evaluation, "compare": evaluate.report_comparison}
 
 
 class State(StrEnum):
@@ -60,9 +64,13 @@ def wait(job_id: JobId, format: FormatOption = Format.TABLE) -> None:
     Example: `tcadmin job wait 12`
     """
     from tcservice.cli.follow import conclude
+    from tcservice.db import jobs
     from tcservice.jobs.submit import Submitted
 
-    conclude(connect(), Submitted(job_id), False, format)
+    runtime = connect()
+    with runtime.engine.connect() as conn:
+        kind = jobs.get(conn, job_id).kind
+    conclude(runtime, Submitted(job_id), False, format, _REPORTS.get(kind, print_result))
 
 
 @app.command()

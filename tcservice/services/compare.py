@@ -7,6 +7,8 @@ from tcservice.learn.metrics import LOWER_IS_BETTER, MEASURES, measure
 from tcservice.services.job import Job
 from tcservice.services.outcomes import gather
 
+_ROUNDING = 1e-12  # sums of the same numbers in another order differ by less
+
 
 def run(job: Job) -> None:
     found, beta = gather(job), job.params["beta"]
@@ -37,7 +39,7 @@ def run(job: Job) -> None:
 def _row(name: str, a: float, b: float, low: float, high: float) -> dict[str, Any]:
     """`better` names a model only when the interval of b - a leaves 0 out."""
     better = None
-    if low > 0 or high < 0:
+    if low > _ROUNDING or high < -_ROUNDING:
         rises = name.removeprefix("macro_").removeprefix("micro_") not in LOWER_IS_BETTER
         better = "b" if (low > 0) == rises else "a"
     figures = {"a": a, "b": b, "difference": b - a, "low": low, "high": high}

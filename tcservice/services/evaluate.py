@@ -30,8 +30,9 @@ def _evaluate(found: Outcomes, beta: float) -> Evaluation:
     table = measures.table
 
     def of_category(j: int) -> Estimates:
+        values, ends = measures.per_category, bounds.per_category
         return {
-            name: (float(measures.per_category[name][j]), *bounds.per_category[name][:, j].tolist())
+            name: (float(values[name][j]), float(ends[name][0, j]), float(ends[name][1, j]))
             for name in MEASURES
         }
 

@@ -88,7 +88,7 @@ def gather(job: Job) -> Outcomes:
 
 def _outcome(model: Model, scores: Scores, codes: Sequence[str], labels: NDArray[np.int8]) -> Outcome:
     found, columns = model.decision.apply(scores), [model.index(code) for code in codes]
-    return Outcome(labels, *(each[:, columns] for each in (scores, found.probabilities, found.assigned)))
+    return Outcome(labels, scores[:, columns], found.probabilities[:, columns], found.assigned[:, columns])
 
 
 def _cross_validated(job: Job, corpus: Corpus, rows: Sequence[ModelRow], loaded: Sequence[Model]) -> _Scored:
