@@ -15,6 +15,7 @@ from tcservice.text.weighting import document_frequencies
 
 # Only the most frequent terms take part, as a model stores terms x dimensions numbers.
 MOST_TERMS = 30_000
+MOST_LOADINGS = 12_000_000
 # Terms are clustered by their direction in an LSI space of this size.
 CLUSTER_SPACE = 100
 _POWER_ITERATIONS = 5
@@ -94,7 +95,8 @@ def _decompose(weights: csr_array, dimensions: int, seed: int) -> tuple[NDArray,
             "Train on more documents, or turn them off."
         )
     df = document_frequencies(weights)
-    frequent = np.sort(np.argsort(-df, kind="stable")[: min(MOST_TERMS, np.count_nonzero(df))])
+    most = min(MOST_TERMS, MOST_LOADINGS // dimensions, int(np.count_nonzero(df)))
+    frequent = np.sort(np.argsort(-df, kind="stable")[:most])
     rows = np.full(len(df), -1, np.int32)
     rows[frequent] = np.arange(len(frequent))
     matrix = move_columns(weights, rows, len(frequent))
