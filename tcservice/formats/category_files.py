@@ -105,8 +105,10 @@ def _number(cell: str, column: str) -> float | None:
         raise fields.FieldError(
             f"the comma in the {column} '{cell}' may mark decimals or thousands. Use a point"
         )
+    # With both signs, or spaces, the grouping is plain: 1,000.5 and 1.000,5 and 1 000,5.
+    digits = re.sub(r"(?<=\d)(?:,(?=[\d,]*\.)|\.(?=[\d.]*,)|\s)(?=\d{3})", "", cell[:100])
     try:
-        number = float(cell.replace(",", ".").replace("−", "-"))
+        number = float(digits.replace(",", ".").replace("−", "-"))
     except ValueError:
         number = math.nan
     if not math.isfinite(number):

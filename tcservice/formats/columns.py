@@ -34,7 +34,7 @@ _NO_CATEGORY = re.compile(
     r"|volume|issue|(first|last|start|end)?page(s|start|end|count)?|number|no|n|index|version|month|day|rank|score"
     r"|probability|(times)?cited.*|citation(s|count)|(is)?(duplicate.*|openaccess|retracted)|unnamed.*|asreview.*"
 )
-_HINTS = ("title", "abstract", "summary", "label", "pmid", "includ", "decision")
+_HINTS = ("title", "abstract", "label", "pmid", "includ", "decision")
 _ROW_NUMBERS_BELOW = 1_000_000
 
 Values = Counter[str]
@@ -124,7 +124,7 @@ class Columns:
             raise InputError(self._name, problem)
         separators = "" if position is None else self._separators(position, values[position])
         columns = (Verdicts(at, category, verdicts.meanings(values[at])) for at, category in named)
-        return Labelling(position, separators, tuple(columns))
+        return Labelling(position, separators, tuple(sorted(columns, key=lambda each: each.category)))
 
     def summary(self, labelling: Labelling, values: dict[int, Values]) -> str:
         """Which columns were taken, and which likely ones were left."""
@@ -134,7 +134,9 @@ class Columns:
             names = listed([self._header[each.position] for each in labelling.verdicts])
             taken.append(f"{names} as yes or no for {listed([each.category for each in labelling.verdicts])}")
         used = {*roles.values(), *labelling.positions}
-        likely = {at for at in range(len(self._keys)) if self._is_likely(at)} | {*self._like_verdicts(values)}
+        likely = {at for at in range(len(self._keys)) if self._is_likely(at, values.get(at, Counter()))} | {
+            *self._like_verdicts(values)
+        }
         text = f"took the columns {', '.join(taken)}."
         if left := [self._header[at] for at in sorted(likely - used)]:
             text += f" Left {listed(left)}; to use one, name it with a flag such as --category-column."
@@ -144,9 +146,11 @@ class Columns:
             text += f" If one of {listed(rest)} is the abstract, name it with --abstract-column."
         return text
 
-    def _is_likely(self, position: int) -> bool:
+    def _is_likely(self, position: int, values: Values) -> bool:
         name = self._keys[position]
-        return _ROLE.get(name) in _FLAGGED or any(hint in name for hint in _HINTS)
+        if _ROLE.get(name) in _FLAGGED or any(hint in name for hint in _HINTS):
+            return True
+        return not _NO_CATEGORY.fullmatch(name) and len(set(verdicts.meanings(values).values())) == 2
 
     def _holds_verdicts(self, position: int, values: Values) -> bool:
         if self._options.label_separator:

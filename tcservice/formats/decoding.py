@@ -18,6 +18,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # of text copied from a terminal
 _UNCLEAN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # surrogateescape leaves each byte that is not UTF-8 as U+DC80 to U+DCFF.
 _ESCAPED = re.compile("[\udc80-\udcff]")
@@ -57,10 +58,12 @@ class Cleaner:
         self.windows_bytes = 0
 
     def clean(self, text: str) -> str:
-        """Control characters and lone surrogates become spaces."""
-        text, count = _UNCLEAN.subn(" ", text)
-        self.controls += count
-        return text
+        """Control characters and lone surrogates become spaces, as do no-break spaces."""
+        if _UNCLEAN.search(text):
+            text, colours = _COLOUR.subn("", text)
+            text, others = _UNCLEAN.subn(" ", text)
+            self.controls += colours + others
+        return text.replace("\xa0", " ")
 
     def notices(self, name: str) -> Iterator[Notice]:
         if self.windows_bytes:

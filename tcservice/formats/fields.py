@@ -7,19 +7,20 @@ from tcservice.formats import limits
 from tcservice.records import Split
 
 # A spreadsheet may add a decimal part or group the digits; a person may paste the label or the link.
+PUBMED_LINK = r"(?:https?://)?(?:pubmed\.ncbi\.nlm\.nih\.gov|www\.ncbi\.nlm\.nih\.gov/pubmed)/"
 _PMID = re.compile(
-    r"(?:(?:pmid|pubmed|medline|nlm)[:\s]*"
-    r"|(?:https?://)?(?:pubmed\.ncbi\.nlm\.nih\.gov|www\.ncbi\.nlm\.nih\.gov/pubmed)/|')?"
+    rf"(?:(?:pmid|pubmed|medline|nlm)[:\s]*|{PUBMED_LINK}|')?"
     r"([0-9]{1,12}|[0-9]{1,3}(?:[,.'’\s][0-9]{3}){1,2})(?:[.,]00?)?/?",
     re.IGNORECASE,
 )
+_EXPONENT = re.compile(r"([1-9])[.,]([0-9]+)[eE]\+?([0-9]{1,2})")
 _WHOLE = re.compile(r"([0-9]+)\.0")
 _DOI = re.compile(r"10\.[0-9]{4,9}(?:\.[0-9]+)*/\S+")
 _YEAR = re.compile(r"(?<![0-9])(1[6-9][0-9]{2}|2[01][0-9]{2})(?![0-9])")
 _INITIALS = re.compile(r"(?:[A-ZÀ-Þ]\.?-?){1,3}|Jr\.?|Sr\.?|[2-4](?:nd|rd|th)")
 _NO_TEXT = re.compile(
-    r"\[?(not available|no title available|title not available|no abstract( is)? available|in process citation"
-    r"|abstract available from the publisher)\.?\]?\.?",
+    r"\[?(not available|no title available|title not available|no abstract( is)? available"
+    r"|in process citation|abstract available from the publisher)\.?\]?\.?",
     re.IGNORECASE,
 )
 SPLITS: dict[str, Split] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -30,14 +31,24 @@ class FieldError(ValueError):
 
 
 def pmid(text: str) -> str | None:
-    found = _PMID.fullmatch(text.strip())
+    found = _PMID.fullmatch(_without_exponent(text.strip()))
     digits = re.sub(r"\D", "", found[1]).lstrip("0") if found else ""
     return digits if 0 < len(digits) <= 9 else None
+
+
+def _without_exponent(text: str) -> str:
+    """3.0922926E+07 is a whole number; 3.09E+07 has lost its digits."""
+    found = _EXPONENT.fullmatch(text)
+    if found and len(found[2]) >= int(found[3]) >= len(found[2].rstrip("0")):
+        return found[1] + found[2][: int(found[3])]
+    return text
 
 
 def required_pmid(text: str) -> str:
     if value := pmid(text):
         return value
+    if _EXPONENT.fullmatch(text):
+        raise FieldError(f"the PMID {quoted(text)} was rounded by a spreadsheet; format its column as text")
     raise FieldError(f"{quoted(text)} is not a PMID")
 
 

@@ -36,8 +36,8 @@ class _Document:
 class TextFiles:
     """The plain text files of one archive.
 
-    What a folder means, and whether a file name is unique, is known only at the archive's end. Until then
-    the texts wait in a temporary file.
+    What a folder means, and whether a file name is unique, is known only at the archive's end. Until
+    then the texts wait in a temporary file.
     """
 
     def __init__(self, name: str, encoding: str | None) -> None:
@@ -80,8 +80,8 @@ class TextFiles:
             )
         if skipped:
             yield Notice(
-                f"{self._name}: left {len(skipped):,} files that lie beside the category folders or link to no "
-                f"text file, such as {'/'.join(min(skipped))}."
+                f"{self._name}: left {len(skipped):,} files that lie beside the category folders or link to "
+                f"no text file, such as {'/'.join(min(skipped))}."
             )
         yield from self._cleaner.notices(self._name)
 

@@ -9,14 +9,15 @@ from tcservice.formats.tagged import Entry
 from tcservice.formats.verdicts import DEFAULT_CATEGORY
 from tcservice.records import Item, Record
 
-_OPENING = re.compile(r"TY( {1,2})-")
-_TAG = re.compile(r"([A-Z][A-Z0-9])  -(?: |$)")
-_NARROW_TAG = re.compile(r"([A-Z][A-Z0-9]) {1,2}-(?: |$)")
+# A word processor turns the hyphen into a dash.
+_OPENING = re.compile(r"TY( {1,2})[-–—]")
+_TAG = re.compile(r"([A-Z][A-Z0-9])  [-–—](?: |$)")
+_NARROW_TAG = re.compile(r"([A-Z][A-Z0-9]) {1,2}[-–—](?: |$)")
 # A whole line that names itself a PMID. Within a longer note it may be that of a comment or an erratum.
 _NAMED_PMID = re.compile(
     r"(?:<p>)?(?:PMID|PUBMED|MEDLINE|NLM):? ?(\d+)(?:</p>|,EMBASE.*)?|(\d+) ?\[pmid\]", re.I
 )
-_PUBMED_LINK = re.compile(r"https?://(?:pubmed\.ncbi\.nlm\.nih\.gov|www\.ncbi\.nlm\.nih\.gov/pubmed)/(\d+)/?")
+_PUBMED_LINK = re.compile(rf"{fields.PUBMED_LINK}(\d+)/?")
 _MEDLINE = re.compile(r"medline|pubmed(?! central)|\bnlm\b")
 _SCREENED = {"ASReview_relevant": True, "ASReview_irrelevant": False}
 

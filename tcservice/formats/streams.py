@@ -11,14 +11,14 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
 from tcservice.errors import InputError
 from tcservice.formats import limits
 
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     OSError,
     EOFError,
     zlib.error,

@@ -1,6 +1,7 @@
 """Opens a table, whether it is delimited text or a sheet of a workbook."""
 
 from collections.abc import Iterator, Sequence
+from statistics import mode
 
 from tcservice.errors import InputError
 from tcservice.formats import fields, rows
@@ -34,15 +35,16 @@ def open_table(
 def no_header(member: Member, options: ReadOptions, advice: str) -> InputError:
     """The error for delimited text whose columns are not recognised, with its likeliest header."""
     text = preview(member.stream.head(), options.encoding)
-    widest = rows.find_header(
-        text, lambda cells: sum(0 < len(cell) < 40 for cell in cells), options.separator
-    )
-    return _no_header(member.stream.name, widest[1].cells if widest else text.strip().split("\n")[:1], advice)
+    lines = [line for line in text.split("\n", 200)[:200] if line.strip()]
+    separator = max(",\t;|", key=lambda each: sum(each in line for line in lines))
+    cells = [rows.loose_row(line, 0, separator).cells for line in lines]
+    width = mode(map(len, cells)) if cells else 0
+    return _no_header(member.stream.name, next((row for row in cells if len(row) == width), []), advice)
 
 
 def data_rows(table: Table) -> Iterator[Row]:
-    """Exports that were joined end to end repeat their header."""
-    return (row for row in table.rows if row.cells != table.header.cells)
+    """Exports that were joined end to end repeat their header, and a pasted table may end in a fence."""
+    return (row for row in table.rows if row.cells != table.header.cells and row.raw != "```")
 
 
 def checked(table: Table, row: Row, needed: int) -> Row:

@@ -10,7 +10,7 @@ from tcservice.formats import fields, limits
 from tcservice.formats.decoding import Lines
 from tcservice.records import Item, Record
 
-_TAG = re.compile(r"([A-Z]{4}|[A-Z0-9]{3} |[A-Z0-9]{2}  )-(?: |$)")
+_TAG = re.compile(r"([A-Z]{4}|[A-Z0-9]{3} |[A-Z0-9]{2}  )[-–—](?: |$)")
 _QUALIFIER = re.compile(r"/ ?(?=\*?[a-z])")  # a slash before anything else is part of a name
 
 

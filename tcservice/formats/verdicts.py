@@ -15,6 +15,7 @@ _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "–", "
 _NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
 _LIST = re.compile(r"\[(.*)\]|\{(.*)\}", re.DOTALL)
 _LIST_ITEM = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]+))\s*,?""")
+_SLIPS = 0.01  # the share of other numbers among 0 and 1 that passes for typing errors or a total
 USUAL_SEPARATORS = ";|\n"
 
 
@@ -37,8 +38,9 @@ def meanings(values: Counter[str]) -> dict[str, bool]:
 def are_verdicts(values: Counter[str]) -> bool:
     """Whether a column's values are yes and no, with perhaps some 'maybe'. 0, 1 and 2 are three classes."""
     known = meanings(values)
-    others = [spelling(value) for value in values if value not in known]
-    if not known or any(_NUMBER.fullmatch(other) and other != "-1" for other in others):
+    others = [value for value in values if value not in known]
+    numbers = sum(values[each] for each in others if _NUMBER.fullmatch(each) and spelling(each) != "-1")
+    if not known or numbers > _SLIPS * values.total():
         return False
     if all(len(value) == 1 and value.isalpha() for value in values) and others:  # classes A to Z
         return False
