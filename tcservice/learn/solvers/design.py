@@ -4,48 +4,81 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from tcservice.errors import TcError
 from tcservice.learn.solvers.lanes import Floats
-from tcservice.learn.solvers.sparse import Compressed
+from tcservice.learn.solvers.sparse import Compressed, renumber_rows, survey_terms, transpose
+
+_LARGEST_VALUE = 1e9  # Sums of squares, times a variance, must stay within float32.
 
 
 class Design:
     """A matrix of n documents by d terms. Make one and use it for every fit: layouts are built once.
 
-    Inside the solvers, terms are numbered by falling document frequency. The weights of frequent terms then
-    share memory pages, and neighbouring columns have equal lengths, which keeps branches predictable.
+    Inside the solvers, terms are numbered by falling document frequency, and then by their last document.
+    Frequent terms so share memory pages, and a document's rare terms lie side by side.
     """
 
     def __init__(self, matrix: Any) -> None:
-        self.matrix = sparse.csr_array(matrix, dtype=np.float32)
-        if not self.matrix.has_canonical_format:
-            self.matrix = self.matrix.copy()
-            self.matrix.sum_duplicates()
-        if not np.isfinite(self.matrix.data).all():
-            raise TcError("The document vectors hold a value that is infinite or not a number. Remove it.")
+        self.matrix = _checked(matrix)
         self.documents, self.terms = self.matrix.shape
-        frequency = np.zeros(self.terms, np.int64)
-        np.add.at(frequency, self.matrix.indices, 1)  # bincount would copy the indices to 64 bits.
-        self.order = np.argsort(-frequency, kind="stable")  # The solvers' term k is the matrix's order[k].
-        self.rank = np.argsort(self.order).astype(np.uint32)
+        frequency, last = np.zeros((2, self.terms), np.int64)
+        survey_terms(self._given(), frequency, last)
+        self.frequency = frequency
+        # The solvers' term k is the matrix's term order[k], and rank is the inverse.
+        self.order = np.argsort(last - frequency * self.documents, kind="stable")
+        self.rank = np.empty(self.terms, np.uint32)
+        self.rank[self.order] = np.arange(self.terms)
+        # The first `shared` terms occur in several documents. Each of the next has one owner.
+        self.shared = int(np.count_nonzero(frequency > 1))
+        self.owners: NDArray[np.int64] = last[self.order[self.shared : np.count_nonzero(frequency)]]
 
     @cached_property
     def rows(self) -> Compressed:
-        values = np.require(self.matrix.data, requirements=["C", "W"])  # A read-only array is another type.
-        return Compressed(self.matrix.indptr.astype(np.int64), self.rank[self.matrix.indices], values)
+        """The shared terms of each document."""
+        return self._rows(0, self.shared)
+
+    @cached_property
+    def private_rows(self) -> Compressed:
+        """The terms that each document alone has. Value k belongs to the document owners[k]."""
+        return self._rows(self.shared, self.terms)
 
     @cached_property
     def columns(self) -> Compressed:
         """The d terms, then a column of ones for the intercept."""
-        ranked = (self.matrix.data, self.rank[self.matrix.indices].view(np.int32), self.matrix.indptr)
-        columns = sparse.csr_array(ranked, shape=self.matrix.shape).tocsc()
-        del ranked
-        starts = np.append(columns.indptr.astype(np.int64), columns.nnz + self.documents)
-        indices = np.append(columns.indices.astype(np.uint32), np.arange(self.documents, dtype=np.uint32))
-        return Compressed(starts, indices, np.append(columns.data, np.ones(self.documents, np.float32)))
+        starts = np.concatenate([[0], self.frequency[self.order], [self.documents]]).cumsum()
+        columns = Compressed(starts, np.empty(starts[-1], np.uint32), np.ones(starts[-1], np.float32))
+        columns.indices[starts[-2] :] = np.arange(self.documents)
+        transpose(self._given(), self.rank, columns, starts.copy())
+        return columns
 
-    def restore(self, weights: Floats) -> Floats:
-        """Weights in the solvers' order, put back in the matrix's."""
-        return weights.take(self.rank)
+    def _rows(self, first: int, end: int) -> Compressed:
+        size = self.frequency[self.order[first:end]].sum() + 1  # The kernel writes one place ahead.
+        rows = Compressed(
+            np.zeros(self.documents + 1, np.int64), np.zeros(size, np.uint32), np.zeros(size, np.float32)
+        )
+        renumber_rows(self._given(), self.rank, first, end, rows)
+        return rows
+
+    def _given(self) -> Compressed:
+        # To numba a read-only array is another type, for which it would compile the kernels again.
+        indices = np.require(self.matrix.indices, np.int32, ["C", "W"]).view(np.uint32)
+        values = np.require(self.matrix.data, np.float32, ["C", "W"])
+        return Compressed(self.matrix.indptr.astype(np.int64), indices, values)
+
+
+def _checked(given: Any) -> Any:
+    matrix = sparse.csr_array(given, dtype=np.float32)
+    matrix.check_format()  # The kernels check no index.
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    values: Floats = matrix.data
+    if not -_LARGEST_VALUE <= values.min(initial=0) <= values.max(initial=0) <= _LARGEST_VALUE:
+        raise TcError(
+            f"The document vectors hold a value that is not a number or lies beyond ±{_LARGEST_VALUE:g}. "
+            "Remove or rescale that feature."
+        )
+    return matrix

@@ -1,108 +1,157 @@
 """Fit up to 16 problems with Normal priors side by side, by dual coordinate ascent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tcservice.learn.solvers import dual_kernel as fields
-from tcservice.learn.solvers.design import Design
 from tcservice.learn.solvers.dual_kernel import State, dual_pass
-from tcservice.learn.solvers.lanes import WIDTH, aligned_zeros
+from tcservice.learn.solvers.lanes import WIDTH, Floats, aligned_zeros
 from tcservice.learn.solvers.losses import CODES
-from tcservice.learn.solvers.newton_kernel import total_loss
+from tcservice.learn.solvers.newton import Fit
+from tcservice.learn.solvers.newton_kernel import document_table, evaluate
+from tcservice.learn.solvers.primal import finish_paths
 from tcservice.learn.solvers.problem import Objective, Solution
-from tcservice.learn.solvers.sparse import multiply
+from tcservice.learn.solvers.sparse import multiply, squared_norms
 from tcservice.learn.solvers.task import Task
+
+# Text usually takes 5 to 20 passes. A weak prior on more documents than terms can take thousands.
+_PATIENCE = 100
 
 
 def solve_dual(objective: Objective, tasks: Sequence[Task], keep_weights: bool) -> list[list[Solution]]:
-    batch = _Batch(tasks[0].design, objective, tasks)
+    """A problem that stalls is finished by Newton steps, unless it has the hinge loss, which has a corner."""
+    hands_over = objective.loss != "hinge" and objective.max_passes > _PATIENCE
+    batch = _Batch(objective, tasks)
     paths: list[list[Solution]] = [[] for _ in tasks]
-    for point in range(max(len(task.path) for task in tasks)):
-        lanes = [lane for lane, task in enumerate(tasks) if point < len(task.path)]
+    stalled: dict[Fit, list[Solution]] = {}
+    point = 0
+    while lanes := [k for k, task in enumerate(tasks) if len(paths[k]) == point < len(task.path)]:
         batch.move_to(point, lanes)
-        passes, converged = batch.run(lanes)
-        for lane, solution in zip(
-            lanes, batch.solutions(lanes, passes, converged, keep_weights), strict=True
-        ):
-            paths[lane].append(solution)
+        batch.run(lanes, _PATIENCE if hands_over else objective.max_passes)
+        for lane, solution in zip(lanes, batch.solutions(lanes, keep_weights), strict=True):
+            if solution.converged or not hands_over:
+                paths[lane].append(solution)
+            else:
+                stalled[_resume(objective, tasks[lane], point, batch.z(lane), solution)] = paths[lane]
+        point += 1
+    del batch
+    if stalled:
+        finish_paths(stalled, keep_weights)
     return paths
 
 
+def _resume(objective: Objective, task: Task, point: int, z: Floats, reached: Solution) -> Fit:
+    fit = Fit(objective, task)
+    fit.move_to(task.path[point])
+    fit.z[:-1], fit.z[-1], fit.passes = z, reached.intercept, reached.passes
+    fit.set_scores(reached.scores)
+    return fit
+
+
 class _Batch:
-    def __init__(self, design: Design, objective: Objective, tasks: Sequence[Task]) -> None:
-        self.design, self.objective, self.tasks = design, objective, tasks
+    """The lanes go along their paths in step, so that pass k visits the documents in one order for all."""
+
+    def __init__(self, objective: Objective, tasks: Sequence[Task]) -> None:
+        self.design = design = tasks[0].design
+        self.objective, self.tasks = objective, tasks
+        uniform = all(task.is_uniform for task in tasks)
+        self.ratios = aligned_zeros(0 if uniform else design.terms, WIDTH)
         self.state = State(
             aligned_zeros(design.documents, fields.DOCUMENT_FIELDS, WIDTH),
             aligned_zeros(fields.LANE_FIELDS, WIDTH),
-            aligned_zeros(design.terms, WIDTH),
-            aligned_zeros(0 if all(task.is_uniform for task in tasks) else design.terms, WIDTH),
+            aligned_zeros(design.shared, WIDTH),
+            self.ratios[: design.shared],
         )
-        documents = self.state.documents
-        documents[:, fields.SIGNED_WEIGHT, : len(tasks)] = np.array([t.sign * t.weight for t in tasks]).T
-        documents[:, fields.OFFSET, : len(tasks)] = np.array([task.offset for task in tasks]).T
-        self.state.lanes[fields.INTERCEPT_RATIO] = 1
-        self.centre = np.zeros(WIDTH, np.float32)
+        self.scratch = aligned_zeros(design.documents, WIDTH)
+        documents = self.state.documents[:, :, : len(tasks)]
+        documents[:, fields.SIGNED_WEIGHT] = np.array([task.signed_weight for task in tasks]).T
+        documents[:, fields.OFFSET] = np.array([task.offset for task in tasks]).T
+        self.sums = np.zeros((fields.SUMS, WIDTH))
+        self.mean_norm = np.zeros(WIDTH)
+        self.running, self.passes = np.zeros(WIDTH, bool), np.zeros(WIDTH, np.int64)
 
     def move_to(self, point: int, lanes: list[int]) -> None:
-        documents, settings, weights, ratios = self.state
+        """The duals stay as they are, and so do the weights of the terms that follow the common variance."""
         for lane in lanes:
-            settings[fields.VARIANCE, lane] = self.tasks[lane].path[point]
+            self.state.lanes[fields.VARIANCE, lane] = self.tasks[lane].path[point]
         changed = [lane for lane in lanes if point == 0 or self.tasks[lane].has_fixed_variances]
-        if not changed:
-            return
-        rows = self.design.rows
-        if len(ratios):
-            for lane in changed:
-                new = self.tasks[lane].ratios(self.tasks[lane].path[point])
-                if point:
-                    weights[:, lane] *= np.divide(
-                        new, ratios[:, lane], out=np.zeros_like(new), where=ratios[:, lane] > 0
-                    )
-                ratios[:, lane] = new
-        norms = aligned_zeros(self.design.documents, WIDTH)
-        multiply(
-            rows._replace(values=rows.values**2), ratios if len(ratios) else np.ones_like(weights), norms
-        )
-        documents[:, fields.NORM] = norms
-
-    def run(self, lanes: list[int]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        settings = self.state.lanes
-        running = np.isin(np.arange(WIDTH), lanes)
-        passes = np.zeros(WIDTH, np.int64)
-        order = np.arange(self.design.documents, dtype=np.uint32)
-        flat = self.objective.intercept == "flat"
-        for number in range(self.objective.max_passes):
-            settings[fields.RUNNING] = running
-            sums = np.zeros((2, WIDTH))
-            dual_pass(CODES[self.objective.loss], self.design.rows, self.state, order, number, sums)
-            passes += running
-            running &= ~(sums[0] < max(self.objective.tolerance, 1e-6) * (1 + sums[1]))
-            if flat:
-                shift = np.where(running, settings[fields.INTERCEPT] - self.centre, 0)
-                self.centre += shift
-                settings[fields.INTERCEPT] += shift
-            if not running.any():
-                break
-        return passes, ~running
-
-    def solutions(self, lanes, passes, converged, keep_weights):
-        documents, settings, weights, _ = self.state
-        products = aligned_zeros(self.design.documents, WIDTH)
-        multiply(self.design.rows, weights, products)
-        products, duals = products.T.copy(), documents[:, fields.DUAL].T.copy()
+        if changed and len(self.ratios):
+            self._set_ratios(point, changed)
+        if changed:
+            self._set_norms()
         for lane in lanes:
-            task, intercept = self.tasks[lane], settings[fields.INTERCEPT, lane]
+            self.state.lanes[fields.INTERCEPT_RATIO, lane] = self._intercept_ratio(lane, point)
+
+    def _set_ratios(self, point: int, lanes: list[int]) -> None:
+        new = np.array([self.tasks[lane].ratios(self.tasks[lane].path[point]) for lane in lanes]).T
+        if point == 0:
+            self.ratios[:, : len(lanes)] = new
+            return
+        old, shared = self.state.ratios[:, lanes], new[: self.design.shared]
+        self.state.weights[:, lanes] *= np.divide(shared, old, out=np.zeros_like(old), where=old > 0)
+        self.ratios[:, lanes] = new
+
+    def _set_norms(self) -> None:
+        design, documents = self.design, self.state.documents
+        squared_norms(design.rows, self.state.ratios, self.scratch)
+        documents[:, fields.SHARED_NORM] = self.scratch
+        squared_norms(design.private_rows, self.ratios[design.shared :], self.scratch)
+        documents[:, fields.PRIVATE_NORM] = self.scratch
+        self.scratch += documents[:, fields.SHARED_NORM]
+        self.mean_norm = self.scratch.sum(axis=0) / max(design.documents, 1)
+
+    def _intercept_ratio(self, lane: int, point: int) -> float:
+        """Within a pass the intercept moves as a term with this v_j / v would, and catches up afterwards.
+
+        At its true ratio of 1 it would take half of every step on unit vectors, and double the passes.
+        Where the prior outweighs the data, a small ratio would be slow to catch up.
+        """
+        data = self.tasks[lane].path[point] * max(self.design.documents, 1)
+        ratio = max(0.03 * self.mean_norm[lane], min(500 / data, 1 / self.tasks[lane].path[point]))
+        return ratio if self.objective.intercept == "flat" else min(ratio, 1)
+
+    def run(self, lanes: list[int], cap: int) -> None:
+        settings, sums = self.state.lanes, self.sums
+        intercept, ratio = settings[fields.INTERCEPT], settings[fields.INTERCEPT_RATIO]
+        self.running[:], self.passes[:] = False, 0
+        self.running[lanes] = True
+        order = np.arange(self.design.documents, dtype=np.uint32)
+        for number in range(cap):
+            # The method of multipliers: at the optimum sum_i y_i a_i is the intercept, or 0 if that is flat.
+            lag = sums[fields.DUAL_SUM] - (intercept if self.objective.intercept == "prior" else 0)
+            intercept[self.running] += (ratio * lag)[self.running]
+            settings[fields.RUNNING] = self.running
+            sums[fields.CHANGE_SUM] = sums[fields.SCORE_SUM] = 0
+            dual_pass(CODES[self.objective.loss], self.design.rows, self.state, order, number, sums)
+            self.passes += self.running
+            self.running &= ~self.objective.is_met(sums[fields.CHANGE_SUM], sums[fields.SCORE_SUM])
+            if not self.running.any():
+                break
+
+    def solutions(self, lanes: list[int], keep_weights: bool) -> Iterator[Solution]:
+        documents, settings = self.state.documents, self.state.lanes
+        multiply(self.design.rows, self.state.weights, self.scratch)
+        duals = np.copysign(documents[:, fields.DUAL], documents[:, fields.SIGNED_WEIGHT])  # y a
+        self.scratch += duals * documents[:, fields.PRIVATE_NORM]
+        squares = (self.scratch * duals).sum(axis=0, dtype=np.float64)  # sum_j z_j^2 v / v_j
+        products = self.scratch.T.copy()
+        for lane in lanes:
+            task, intercept = self.tasks[lane], float(settings[fields.INTERCEPT, lane])
             scores = products[lane] + (intercept + task.offset)
-            square = (duals[lane] * task.sign * products[lane]).sum(dtype=np.float64)
-            square += float(intercept) ** 2 * (self.objective.intercept == "prior")
-            loss = total_loss(CODES[self.objective.loss], task.sign * task.weight, scores)
-            yield Solution(
-                task.weights(weights[:, lane]) if keep_weights else None,
-                float(intercept),
-                scores,
-                loss + square / (2 * float(settings[fields.VARIANCE, lane])),
-                int(passes[lane]),
-                bool(converged[lane]),
-            )
+            loss = evaluate(CODES[self.objective.loss], document_table(task.signed_weight, scores), 0.0)
+            square = squares[lane] + (intercept**2 if self.objective.intercept == "prior" else 0)
+            value = float(loss + square / (2 * settings[fields.VARIANCE, lane]))
+            weights = task.weights(self.z(lane)) if keep_weights else None
+            yield Solution(weights, intercept, scores, value, int(self.passes[lane]), not self.running[lane])
+
+    def z(self, lane: int) -> Floats:
+        design = self.design
+        duals = self.state.documents[:, fields.DUAL, lane] * self.tasks[lane].sign
+        z = np.zeros(design.terms, np.float32)
+        z[: design.shared] = self.state.weights[:, lane]
+        private = slice(design.shared, design.shared + len(design.owners))
+        z[private] = design.private_rows.values[:-1] * duals[design.owners]
+        if len(self.ratios):
+            z[private] *= self.ratios[private, lane]
+        return z

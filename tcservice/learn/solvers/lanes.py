@@ -5,6 +5,7 @@ becomes one AVX-512 register, two of AVX2 or four of NEON. Arithmetic and compar
 with a plain number on either side standing for 16 copies of itself.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -17,8 +18,10 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.typing import NDArray
 
 WIDTH = 16
+ROUNDING = 2e-7  # Of an objective summed from float32 terms: a smaller relative rise is no evidence.
 Lanes = Any  # In annotations: WIDTH floats, or WIDTH truth values, inside compiled code.
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS, _BITS = (ir.VectorType(item, WIDTH) for item in (ir.FloatType(), _INT, ir.IntType(1)))
@@ -26,7 +29,7 @@ _FLOATS, _INTS, _BITS = (ir.VectorType(item, WIDTH) for item in (ir.FloatType(),
 
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     buffer = np.zeros(size + WIDTH, np.float32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + size].reshape(shape)
@@ -213,6 +216,16 @@ def item(_: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature, values))
 
     return array.dtype(array, index), generate
+
+
+@intrinsic
+def put(_: Any, array: Any, index: Any, number: Any) -> Any:
+    """array[index] = number, likewise."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values))
+
+    return types.void(array, index, array.dtype), generate
 
 
 @intrinsic

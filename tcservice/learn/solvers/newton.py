@@ -1,102 +1,122 @@
-"""Proximal Newton steps on one problem."""
+"""One problem's way to its optimum by proximal Newton steps, for any smooth loss and any prior."""
 
 import numpy as np
 
-from tcservice.learn.solvers import newton_kernel as k
-from tcservice.learn.solvers.lanes import WIDTH, Floats, aligned_zeros
+from tcservice.learn.solvers import newton_kernel as kernels
+from tcservice.learn.solvers.lanes import ROUNDING, Doubles, Floats
 from tcservice.learn.solvers.losses import CODES
-from tcservice.learn.solvers.problem import Objective, Solution
+from tcservice.learn.solvers.newton_kernel import CHANGE, GOAL, L1, L2, RESIDUAL, ROOT, SCORE, SLOPE, START
+from tcservice.learn.solvers.problem import FLAT_PRECISION, Objective, Solution
 from tcservice.learn.solvers.sparse import Compressed, Indices
 from tcservice.learn.solvers.task import Task
 
-P = dict(share=0.01, cap=50, cut=0.02, grow=0.5, sweeps=0, back=0)
+_SCREEN_ABOVE = 300  # Up to this many free terms, it is cheaper to work on them all than to choose.
+_LEAST_NEWCOMERS = 50
 
 
 class Fit:
-    def __init__(self, objective: Objective, task: Task) -> None:
-        self.objective, self.task, self.design = objective, task, task.design
-        n, d = self.design.documents, self.design.terms
-        self.documents = aligned_zeros(k.DOCUMENT_FIELDS, (n // WIDTH + 1) * WIDTH)
-        self.documents[k.SIGNED_WEIGHT, :n] = task.sign * task.weight
-        self.documents[k.SCORE, :n] = task.offset
-        self.scores, self.slopes = self.documents[k.SCORE, :n], self.documents[k.SLOPE, :n]
-        self.counted = (self.documents[k.SIGNED_WEIGHT] != 0).astype(np.float32)
-        self.z = np.zeros(d + 1)
-        self.terms = np.array([d], np.uint32)
-        self.screens = objective.laplace_share > 0 and task.free_terms > 300
-        self.variance = 0.0
-        self.evaluate(0.0)
+    """Holds z = beta - mode for the terms and, last, the intercept."""
 
-    def evaluate(self, length: float) -> None:
-        self.loss, self.curvature = k.evaluate(CODES[self.objective.loss], self.documents, length)
+    def __init__(self, objective: Objective, task: Task) -> None:
+        self.objective, self.task = objective, task
+        design = task.design
+        self._documents = kernels.document_table(task.signed_weight, task.offset)
+        self.scores = self._documents[SCORE, : design.documents]
+        self.slopes = self._documents[SLOPE, : design.documents]
+        self.z = np.zeros(design.terms + 1, np.float32)
+        self._terms = np.array([design.terms], np.uint32)
+        self.screens = objective.laplace_share > 0 and np.count_nonzero(task.free) > _SCREEN_ABOVE
+        self._variance = self._penalty = 0.0
+        self.passes, self.converged = 0, False
+        self.set_scores(task.offset)
+
+    def set_scores(self, scores: Floats) -> None:
+        """Steps only ever add to the scores, so these may hold any offset."""
+        self.scores[:] = scores
+        self._loss = kernels.evaluate(CODES[self.objective.loss], self._documents, 0.0)
 
     def move_to(self, variance: float) -> None:
-        if not self.variance or self.task.has_fixed_variances:
-            flat = self.objective.intercept == "flat"
-            self.ratios = np.append(self.task.ratios(variance), np.float32(np.inf if flat else 1))
-            self.largest = float(self.ratios[:-1].max(initial=1e-30))
+        """Go on to the next point of the path, from the weights as they are."""
+        if not self._variance or self.task.has_fixed_variances:
+            intercept_ratio = np.inf if self.objective.intercept == "flat" else 1
+            self.ratios = np.append(self.task.ratios(variance), np.float32(intercept_ratio))
+            self._largest_ratio = float(self.ratios[:-1].max(initial=1e-30))
             if not self.screens:
-                self.terms = np.flatnonzero(self.ratios).astype(np.uint32)
-        self.variance, self.passes, self.converged = variance, 0, False
-        self.floor = self.objective.laplace_share * (2 / (variance * self.largest)) ** 0.5
+                self._terms = np.flatnonzero(self.ratios).astype(np.uint32)
+        self._variance, self.passes, self.converged = variance, 0, False
+
+    @property
+    def floor(self) -> float:
+        """No term leaves its mode unless the size of its gradient is above this."""
+        return self.objective.laplace_share * (2 / (self._variance * self._largest_ratio)) ** 0.5
+
+    def penalties(self, terms: Indices) -> tuple[Doubles, Doubles]:
+        """l1 and l2 of each term's penalty, l1 |z| + l2 z^2 / 2."""
+        precision = 1 / (self._variance * self.ratios[terms].astype(np.float64))
+        share = self.objective.laplace_share
+        return share * np.sqrt(2 * precision), np.where(
+            precision > 0, (1 - share) * precision, FLAT_PRECISION
+        )
 
     def admit(self, terms: Indices, gradients: Floats) -> None:
-        held = self.terms[:-1][self.z[self.terms[:-1]] != 0]
-        excess = np.abs(gradients) * np.sqrt(self.ratios[terms] / self.largest)
-        new = (excess > self.floor) & (self.z[terms] == 0)
-        terms, excess = terms[new], excess[new]
-        room = max(50, int(P["grow"] * len(held)))
-        self.complete = len(terms) <= room
-        if not self.complete:
-            terms = terms[excess >= np.partition(excess, -room)[-room]]
-        self.terms = np.concatenate([held, terms, self.terms[-1:]])
+        """Work on the terms that are off their modes, and on the most eager of those that want to be."""
+        held = np.flatnonzero(self.z[:-1] != 0).astype(np.uint32)
+        urge = np.abs(gradients) * np.sqrt(self.ratios[terms] / self._largest_ratio)
+        eager = (urge > self.floor) & (self.z[terms] == 0)
+        terms, urge = terms[eager], urge[eager]
+        room = max(_LEAST_NEWCOMERS, len(held) // 2)
+        if len(terms) > room:
+            terms = terms[urge >= np.partition(urge, -room)[-room]]
+        self._terms = np.sort(np.concatenate([held, terms, self._terms[-1:]]))
 
-    def step(self) -> None:
-        columns, terms, documents = self.design.columns, self.terms, self.documents
-        table = np.empty((k.TERM_FIELDS, len(terms)))
-        precision = 1 / (self.variance * self.ratios[terms].astype(np.float64))
-        share = self.objective.laplace_share
-        table[k.L1], table[k.L2] = share * np.sqrt(2 * precision), (1 - share) * precision
-        table[k.START] = table[k.GOAL] = self.z[terms]
+    def step(self) -> tuple[float, float]:
+        """One pass. Returns sum |change in score| for the full Newton step, and sum |score|."""
+        table = self._direction()
+        length = self._search(table)
+        self.z[self._terms] = table[:, START] + length * (table[:, GOAL] - table[:, START])
+        change, size = kernels.advance(self._documents, length)
+        self.passes += 1
+        self.converged = bool(self.objective.is_met(change, size))
+        return change, size
+
+    def solution(self, keep_weights: bool) -> Solution:
+        weights = self.task.weights(self.z[:-1]) if keep_weights else None
+        objective = self._loss + self._penalty
+        return Solution(
+            weights, float(self.z[-1]), self.scores.copy(), objective, self.passes, self.converged
+        )
+
+    def _direction(self) -> Doubles:
+        columns, terms, documents = self.task.design.columns, self._terms, self._documents
+        table = np.empty((len(terms), kernels.TERM_FIELDS))
+        table[:, L1], table[:, L2] = self.penalties(terms)
+        table[:, START] = table[:, GOAL] = self.z[terms]
         size = int((columns.starts[terms + 1] - columns.starts[terms]).sum()) + 4 * len(terms)
         model = Compressed(
             np.empty(len(terms) + 1, np.int64), np.empty(size, np.uint32), np.empty(size, np.float32)
         )
-        k.linearise(
-            columns, terms, documents, (P["cut"] * self.curvature / documents.shape[1]) ** 0.5, table, model
+        kernels.linearise(columns, terms, documents, self._cut(), table, model)
+        documents[CHANGE] = documents[RESIDUAL] = 0
+        kernels.descend(
+            model, table, documents[RESIDUAL], np.arange(len(terms), dtype=np.uint32), self.passes
         )
-        documents[k.CHANGE :] = 0
-        P["sweeps"] += k.descend(
-            model,
-            table,
-            documents[k.RESIDUAL],
-            np.arange(len(terms), dtype=np.uint32),
-            self.passes,
-            P["share"],
-            P["cap"],
-        )
-        k.combine(columns, terms, table, documents[k.CHANGE])
-        start, move = table[k.START], table[k.GOAL] - table[k.START]
-        penalty = lambda z: float((table[k.L1] * np.abs(z) + 0.5 * table[k.L2] * z * z).sum())
-        before = self.loss + penalty(start)
-        promised = float((table[k.GRADIENT] * move).sum()) + penalty(table[k.GOAL]) - penalty(start)
-        length = 1.0
-        for _ in range(80):
-            self.evaluate(length)
-            self.value = self.loss + penalty(start + length * move)
-            if self.value <= before * (1 + 2e-7) + 0.01 * length * promised:
-                break
-            length /= 2
-            P["back"] += 1
-        self.z[terms] = start + length * move
-        documents[k.SCORE] += np.float32(length) * documents[k.CHANGE]
-        change = (np.abs(documents[k.CHANGE]) * self.counted).sum()
-        size = (np.abs(documents[k.SCORE]) * self.counted).sum()
-        self.passes += 1
-        self.converged = bool(change < max(self.objective.tolerance, 1e-6) * (1 + size))
+        kernels.combine(columns, terms, table, documents[CHANGE])
+        return table
 
-    def solution(self, keep_weights: bool) -> Solution:
-        weights = self.task.weights(self.z[:-1].astype(np.float32)) if keep_weights else None
-        return Solution(
-            weights, float(self.z[-1]), self.scores.copy(), self.value, self.passes, self.converged
-        )
+    def _cut(self) -> float:
+        """Documents far on the right side hardly bend the loss. A fit that drags on gets them back."""
+        if not self.screens or self.passes >= 15:
+            return 0.0
+        return float(0.02 * np.square(self._documents[ROOT]).mean()) ** 0.5
+
+    def _search(self, table: Doubles) -> float:
+        """Halve the step until it gains a share of what it promised."""
+        penalty_before, _ = kernels.penalty(table, 0.0)
+        ceiling = (self._loss + penalty_before) * (1 + ROUNDING)
+        promise = sum(kernels.penalty(table, 1.0)) - penalty_before
+        for length in (0.5**halvings for halvings in range(80)):
+            self._loss = kernels.evaluate(CODES[self.objective.loss], self._documents, length)
+            self._penalty, _ = kernels.penalty(table, length)
+            if self._loss + self._penalty <= ceiling + 0.01 * length * promise:
+                break
+        return length

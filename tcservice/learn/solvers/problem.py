@@ -6,7 +6,7 @@ An SVM with trade-off C is a hinge loss under the Normal prior with v = C.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from tcservice.errors import UsageError
 Loss = Literal["logit", "probit", "cloglog", "hinge", "squared_hinge"]
 Prior = Literal["normal", "laplace", "elastic"]
 Intercept = Literal["prior", "flat"]
+
+# Of the Normal prior that stands for a flat one. With none, a category with no positives has no optimum.
+FLAT_PRECISION = 1e-6
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class Objective:
             raise UsageError("The tolerance and the cap on passes must be positive.")
         if self.loss == "hinge" and self.laplace_share > 0:
             raise UsageError("The hinge loss takes only the Normal prior. Use the squared hinge.")
+
+    def is_met(self, change: Any, size: Any) -> Any:
+        """The stopping rule, for numbers or arrays. Scores are float32, so 1e-6 is the tightest it gets."""
+        return change < max(self.tolerance, 1e-6) * (1 + size)
 
     @property
     def laplace_share(self) -> float:
@@ -63,4 +70,4 @@ class Solution:
     scores: NDArray[np.float32]  # (n,) beta . x_i + beta_0 for every document, held out or not.
     objective: float
     passes: int
-    converged: bool  # False when the fit stopped at the cap on passes.
+    converged: bool  # False when the cap on passes stopped this fit, or an earlier one of its path.

@@ -1,6 +1,7 @@
 """Fit many binary problems on one matrix, each by the method that suits it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from tcservice.learn.solvers.design import Design
@@ -24,13 +25,21 @@ def solve(
         for method in dict.fromkeys(methods.values()):
             group = [task for task in tasks if methods[task] is method]
             paths.update(zip(group, method(objective, group, keep_weights), strict=True))
-        yield from (paths.pop(task) for task in tasks)
+        yield from (_flag_inherited_stops(paths.pop(task)) for task in tasks)
 
 
 def _method(objective: Objective, task: Task) -> Method:
     """The choice looks at one problem only, so that its neighbours cannot change its fit."""
-    if objective.loss == "hinge":
+    if objective.laplace_share > 0:
+        return solve_primal
+    if objective.loss == "hinge" or task.is_uniform:
         return solve_dual
-    # With few terms for the documents, the dual problem is the larger and the worse conditioned.
-    few_terms = task.free_terms < task.design.documents / 2
-    return solve_primal if objective.laplace_share > 0 or few_terms else solve_dual
+    # The dual method reads the whole matrix, however few terms were selected.
+    design = task.design
+    return solve_primal if 4 * design.frequency.sum(where=task.free) < design.matrix.nnz else solve_dual
+
+
+def _flag_inherited_stops(path: list[Solution]) -> list[Solution]:
+    """A fit that starts where the cap stopped another depends on the cap too."""
+    first = next((point for point, solution in enumerate(path) if not solution.converged), len(path))
+    return path[:first] + [replace(solution, converged=False) for solution in path[first:]]

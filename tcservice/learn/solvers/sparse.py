@@ -1,4 +1,4 @@
-"""Compiled products of a compressed sparse matrix with lanes, and the shuffle that orders a pass."""
+"""Compiled work on compressed sparse matrices: changes of layout, and products with lanes."""
 
 from typing import NamedTuple
 
@@ -6,17 +6,62 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tcservice.learn.solvers.compiling import helper, kernel
-from tcservice.learn.solvers.lanes import WIDTH, Floats, Lanes, bits, fma, item, load, magnitude, splat, store
+from tcservice.learn.solvers.lanes import (
+    WIDTH,
+    Floats,
+    Lanes,
+    bits,
+    fma,
+    item,
+    load,
+    magnitude,
+    prefetch,
+    splat,
+    store,
+)
 
 Indices = NDArray[np.uint32]
+Places = NDArray[np.int64]
+
+_CACHED_LINES = 24_000  # A table of lanes with more rows than this outgrows the second-level cache.
 
 
 class Compressed(NamedTuple):
     """A matrix by rows or by columns. Line k is indices[starts[k]:starts[k + 1]], with its values."""
 
-    starts: NDArray[np.int64]
+    starts: Places
     indices: Indices
     values: Floats
+
+
+@kernel
+def survey_terms(rows: Compressed, frequency: Places, last: Places) -> None:
+    """Count each term's documents, and note the last of them."""
+    for row in range(len(rows.starts) - 1):
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            frequency[item(rows.indices, k)] += 1
+            last[item(rows.indices, k)] = row
+
+
+@kernel
+def renumber_rows(rows: Compressed, rank: Indices, first: int, end: int, out: Compressed) -> None:
+    """Keep the terms with first <= rank < end, and number them from 0."""
+    place = 0
+    for row in range(len(rows.starts) - 1):
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            term = rank[item(rows.indices, k)]
+            out.indices[place], out.values[place] = term - first, item(rows.values, k)
+            place += (first <= term) & (term < end)
+        out.starts[row + 1] = place
+
+
+@kernel
+def transpose(rows: Compressed, rank: Indices, out: Compressed, cursors: Places) -> None:
+    for row in range(len(rows.starts) - 1):
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            term = rank[item(rows.indices, k)]
+            out.indices[cursors[term]], out.values[cursors[term]] = row, item(rows.values, k)
+            cursors[term] += 1
 
 
 @helper
@@ -37,6 +82,35 @@ def dot(matrix: Compressed, line: int, table: Floats) -> Lanes:
     return (a + b) + (c + d)
 
 
+@helper
+def add_row(rows: Compressed, row: int, amount: Lanes, table: Floats, ratios: Floats, coming: int) -> None:
+    """table[j] += amount * x_j * ratios[j], where no ratios means ones.
+
+    This row's lines are in the cache, so the memory bus is free to fetch those of the row that comes next.
+    """
+    starts, indices, values = rows
+    if len(table) + len(ratios) > _CACHED_LINES:
+        for k in range(item(starts, coming), item(starts, coming + 1)):
+            prefetch(table, item(indices, k) * WIDTH)
+            if len(ratios):
+                prefetch(ratios, item(indices, k) * WIDTH)
+    if len(ratios):
+        for k in range(item(starts, row), item(starts, row + 1)):
+            term = item(indices, k)
+            store(table, term, fma(item(values, k) * load(ratios, term), amount, load(table, term)))
+    else:
+        for k in range(item(starts, row), item(starts, row + 1)):
+            term = item(indices, k)
+            store(table, term, fma(item(values, k), amount, load(table, term)))
+
+
+@helper
+def prefetch_line(matrix: Compressed, line: int) -> None:
+    for k in range(item(matrix.starts, line), item(matrix.starts, line + 1), 16):
+        prefetch(matrix.indices, k)
+        prefetch(matrix.values, k)
+
+
 @kernel
 def multiply(matrix: Compressed, table: Floats, out: Floats) -> None:
     """out = matrix @ table, both of WIDTH columns."""
@@ -45,13 +119,33 @@ def multiply(matrix: Compressed, table: Floats, out: Floats) -> None:
 
 
 @kernel
+def multiply_transposed(matrix: Compressed, table: Floats, out: Floats) -> None:
+    """out += matrix.T @ table."""
+    for line in range(len(matrix.starts) - 1):
+        amount = load(table, line)
+        for k in range(matrix.starts[line], matrix.starts[line + 1]):
+            index = item(matrix.indices, k)
+            store(out, index, fma(item(matrix.values, k), amount, load(out, index)))
+
+
+@kernel
+def squared_norms(rows: Compressed, ratios: Floats, out: Floats) -> None:
+    """out[i] = sum_j x_ij^2 ratios[j], where no ratios means ones."""
+    for row in range(len(rows.starts) - 1):
+        norm = splat(0.0)
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            x = item(rows.values, k)
+            norm = fma(x * x, load(ratios, item(rows.indices, k)) if len(ratios) else splat(1.0), norm)
+        store(out, row, norm)
+
+
+@kernel
 def find_large_products(
     matrix: Compressed, table: Floats, floors: Floats, lines: Indices, products: Floats, counts: Indices
 ) -> None:
-    """List for each lane the lines, and their products, where |matrix @ table| exceeds the lane's floor."""
+    """List for each lane the lines where |matrix @ table| exceeds its floor, and keep those products."""
     floor = load(floors, 0)
-    last = lines.shape[1] - 1  # The caller leaves one spare place, which serves as scratch.
-    for line in range(last):
+    for line in range(len(products)):
         product = dot(matrix, line, table)
         large = bits(magnitude(product) > floor)
         if large:

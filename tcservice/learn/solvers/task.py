@@ -3,10 +3,13 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tcservice.learn.solvers.design import Design
 from tcservice.learn.solvers.lanes import Floats
 from tcservice.learn.solvers.problem import Problem
+
+_LARGEST_RATIO = 1e12  # Beyond it a prior is as good as flat, and float32 would give out.
 
 
 class Task:
@@ -16,15 +19,44 @@ class Task:
         _check(design, problem)
         self.design = design
         self.path = tuple(float(variance) for variance in problem.path)
-        self.sign = np.where(problem.target > 0, np.float32(1), np.float32(-1))
-        self.weight = np.asarray(problem.weight, np.float32)
-        self._problem = problem
+        self.sign = (problem.target > 0) * np.float32(2) - np.float32(1)
+        self.signed_weight = np.multiply(self.sign, problem.weight, dtype=np.float32)
         self.has_fixed_variances = problem.variance is not None
         self.is_uniform = problem.scale is None and problem.variance is None
+        self._problem = problem
 
     @cached_property
-    def mode(self) -> Floats | None:
-        """In the matrix's order."""
+    def offset(self) -> Floats:
+        if self._mode is None:
+            return np.zeros(self.design.documents, np.float32)
+        return self.design.matrix @ self._mode
+
+    @cached_property
+    def free(self) -> NDArray[np.bool_]:
+        """Which of the matrix's terms may leave their modes."""
+        scale, fixed = self._problem.scale, self._problem.variance
+        free = np.ones(self.design.terms, bool) if scale is None else scale != 0
+        return free if fixed is None else np.where(np.isnan(fixed), free, fixed > 0)
+
+    def ratios(self, variance: float) -> Floats:
+        """v_j / v for each term, in the solvers' order, at the common variance v."""
+        scale, fixed = self._problem.scale, self._problem.variance
+        ratios = (
+            np.ones(self.design.terms, np.float32) if scale is None else np.square(scale, dtype=np.float32)
+        )
+        if self.is_uniform:
+            return ratios
+        if fixed is not None:
+            ratios = np.where(np.isnan(fixed), ratios, fixed / variance).astype(np.float32)
+        return np.minimum(ratios, _LARGEST_RATIO, out=ratios).take(self.design.order)
+
+    def weights(self, z: Floats) -> Floats:
+        """beta in the matrix's order, from z in the solvers'."""
+        restored = z.take(self.design.rank)
+        return restored if self._mode is None else restored + self._mode
+
+    @cached_property
+    def _mode(self) -> Floats | None:
         problem = self._problem
         if problem.mode is None:
             return None
@@ -33,34 +65,6 @@ class Task:
             follows_scale = True if problem.variance is None else np.isnan(problem.variance)
             mode[(problem.scale == 0) & follows_scale] = 0
         return mode
-
-    @cached_property
-    def offset(self) -> Floats:
-        if self.mode is None:
-            return np.zeros(self.design.documents, np.float32)
-        return self.design.matrix @ self.mode
-
-    def ratios(self, variance: float) -> Floats:
-        """v_j / v for each term, in the solvers' order, at the common variance v."""
-        scale, fixed = self._problem.scale, self._problem.variance
-        ratios = (
-            np.ones(self.design.terms, np.float32) if scale is None else np.square(scale, dtype=np.float32)
-        )
-        if fixed is not None:
-            ratios = np.where(np.isnan(fixed), ratios, fixed / variance).astype(np.float32)
-        return ratios if self.is_uniform else ratios.take(self.design.order)
-
-    @cached_property
-    def free_terms(self) -> int:
-        """How many terms may leave their modes."""
-        scale, fixed = self._problem.scale, self._problem.variance
-        free = np.ones(self.design.terms, bool) if scale is None else scale != 0
-        return int(np.count_nonzero(free if fixed is None else np.where(np.isnan(fixed), free, fixed > 0)))
-
-    def weights(self, z: Floats) -> Floats:
-        """beta in the matrix's order, from z in the solvers'."""
-        restored = self.design.restore(z)
-        return restored if self.mode is None else restored + self.mode
 
 
 def _check(design: Design, problem: Problem) -> None:
@@ -74,8 +78,8 @@ def _check(design: Design, problem: Problem) -> None:
         if array is not None and name != "variance" and not np.isfinite(array).all():
             raise ValueError(f"A problem's {name} holds a value that is not finite.")
     if (problem.weight < 0).any():
-        raise ValueError("A problem's weights must not be negative.")
+        raise ValueError("A problem's weight must not be negative.")
     if problem.variance is not None and ((problem.variance < 0) | np.isinf(problem.variance)).any():
-        raise ValueError("A term's variance must be finite and not negative, or NaN.")
-    if not all(0 < variance < np.inf for variance in problem.path):
+        raise ValueError("A problem's variance must be finite and not negative, or NaN.")
+    if not problem.path or not all(0 < variance < np.inf for variance in problem.path):
         raise ValueError(f"A problem's path must hold positive, finite variances, not {problem.path}.")
