@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 
 Floats = NDArray[np.float32]
 
-SMOOTHING = 1.0
-FLOOR = 0.0
+_FLOOR = np.float32(0.3)  # no term is shut out, since its rates may be equal by chance
+_BACKGROUND = np.float32(10)  # documents at the category's base rate, added to each term's
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,17 @@ class Presence:
         return weight @ self.matrix
 
 
-def learned_scale(in_positives: Floats, in_negatives: Floats, power: float) -> Floats:
-    """|ln(rate in positives / rate in negatives)| ** power, from each term's document frequencies."""
-    a, c = in_positives + np.float32(SMOOTHING), in_negatives + np.float32(SMOOTHING)
-    ratio = np.abs(np.log(a / c * np.float32(c.sum(dtype=np.float64) / a.sum(dtype=np.float64))))
-    return (ratio + np.float32(FLOOR)) ** np.float32(power)
+def learned_scale(in_positives: Floats, in_negatives: Floats, positives: float, negatives: float) -> Floats:
+    """0.3 + the mean of two estimates of |ln(a term's rate in positives / its rate in negatives)|.
+
+    The first adds 1 to each count and favours frequent terms. The second draws each term toward the base
+    rate, and favours rare terms of the positives. Each alone loses on some corpus where the other gains.
+    """
+    a, c = in_positives + np.float32(1), in_negatives + np.float32(1)
+    add_one = np.log(a / c * np.float32(c.sum(dtype=np.float64) / a.sum(dtype=np.float64)))
+    rate = np.float32((positives + 0.5) / (positives + negatives + 1))
+    drawn = np.log((in_positives / rate + _BACKGROUND) / (in_negatives / (1 - rate) + _BACKGROUND))
+    return _FLOOR + (np.abs(add_one) + np.abs(drawn)) / np.float32(2)
 
 
 def shares(members: csr_array, mentions: csr_array) -> csr_array:

@@ -83,7 +83,8 @@ def _thresholds(recipe: Recipe, held_out: HeldOut, categories: NDArray[np.bool_]
     use_training = options.scores == "training" or held_out.scores is None
     scores: Any = held_out.training_scores if use_training else held_out.scores
     rule = Rule(options.rule, options.beta, options.utility, options.target, options.shrinkage)
-    return choose_thresholds(scores[:, categories], held_out.labels[:, categories], rule, neutral)
+    fitted = None if use_training else held_out.training_scores[:, categories]
+    return choose_thresholds(scores[:, categories], held_out.labels[:, categories], rule, neutral, fitted)
 
 
 def _is_probabilistic(recipe: Recipe) -> bool:

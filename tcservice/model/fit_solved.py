@@ -29,7 +29,7 @@ def fit_solved(task: Task) -> Learned:
     fitted = [j for j in range(rows.k) if solver.is_joint or (rows.labels[:, j] == 1).any()]
     choice, grid, answers = _choose(solver, fitted)
     values = choice.variances.tolist()
-    finals = {j: Request(j, None, tuple(v for v in grid if v < values[j]) + (values[j],)) for j in fitted}
+    finals = {j: Request(j, None, (*(v for v in grid if v < values[j]), values[j])) for j in fitted}
     paths = {j: grid or (values[j],) for j in fitted} if grid or task.wants_held_out else {}
     answers = {**answers, **solver.answer("fitting", _with_folds(task, {} if grid else paths, finals))}
 

@@ -127,7 +127,7 @@ class Knowledge:
         relevance = np.zeros(self.vectors.vectorizer.width, np.float32)
         if self.sources.subtrees[category]:
             row = self._shares[[category]]
-            relevance[row.indices] = row.data
+            relevance[row.indices] = np.sqrt(row.data)
         for terms in keywords.values():
             for term, value in terms.items():
                 at = self.vectors.column(term)

@@ -99,7 +99,10 @@ class Problems:
             self._totals[fold] = weight, self._presence.frequencies(weight)
         in_positives = self._presence.frequencies(weight * positive)
         in_negatives = np.maximum(self._totals[fold][1] - in_positives, 0)
-        scale = learned_scale(in_positives, in_negatives, self._task.recipe.knowledge.learned)
+        totals = float(weight[positive].sum()), float(weight[~positive].sum())
+        scale = learned_scale(in_positives, in_negatives, *totals) ** np.float32(
+            self._task.recipe.knowledge.learned
+        )
         scale[self._task.vectors.vectorizer.term_features :] = (
             1  # every document has each constructed feature
         )

@@ -34,7 +34,7 @@ _NOT_IN_A_FIT = (
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """A fold's fit has scores (path, its rows). A final fit has scores (1, n) and weights, at the path's end."""
+    """A fold's fit has scores (path, its rows). A final fit has the path's last scores (1, n) and weights."""
 
     scores: NDArray[np.float32]
     converged: NDArray[np.bool_]  # (path,)

@@ -1,4 +1,4 @@
-"""Models and their held-out scores as bytes. The names written here are fixed: old files must stay readable."""
+"""Models and their held-out scores as bytes. The names written here are fixed, for old files' sake."""
 
 from dataclasses import asdict
 from typing import Any
@@ -43,8 +43,10 @@ def load_held_out(data: bytes, source: str = "held-out scores") -> HeldOut:
 
 
 def _model(content: dict[str, Any]) -> Model:
+    # Labelling never reads the recipe, so a key from a later release is no reason to refuse the file.
+    known = Recipe.keys()
     model = Model(
-        recipe=Recipe.from_flat(content["recipe"]),
+        recipe=Recipe.from_flat({name: value for name, value in content["recipe"].items() if name in known}),
         categories=tuple(Category(**_with_tuples(each)) for each in content["categories"]),
         scorer=Scorer.from_state(content["scorer"]),
         decision=Decision(**content["decision"]),

@@ -43,8 +43,8 @@ class Threshold(Section):
         le=1,
     )
     shrinkage: float = key(
-        5.0,
-        "A category with this many positives gets a cut halfway to one pooled over categories; 0: none.",
+        100.0,
+        "How many positives the cut pooled over categories counts for, against a category's own; 0 for none.",
         _TUNED,
         ge=0,
     )

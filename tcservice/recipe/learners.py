@@ -103,9 +103,9 @@ class Knowledge(Section):
         100.0, "The factor on their variance.", {**_KNOWLEDGE, "knowledge.words": ("not", "none")}
     )
     boost: float = key(
-        1.0,
-        "A term's scale is 1 + boost x its relevance to the category: 1 for a keyword, else the share of "
-        "its MeSH descriptors that lie under the category.",
+        2.0,
+        "A term's scale is 1 + boost x its relevance to the category: 1 for a keyword, else the root of the "
+        "share of its MeSH descriptors that lie under the category.",
         _KNOWLEDGE,
         ge=0,
         le=1000,
@@ -113,7 +113,7 @@ class Knowledge(Section):
     mode: float = key(1.0, "A term's prior mode is this x its relevance.", _KNOWLEDGE, ge=0, le=1000)
     learned: float = key(
         1.0,
-        "A term's scale is multiplied by |ln(its rate in positives / in negatives)| to this power; 0: off.",
+        "A term's scale grows with how its rates in positives and negatives differ, to this power; 0: off.",
         _KNOWLEDGE,
         ge=0,
         le=4,

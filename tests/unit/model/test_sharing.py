@@ -1,0 +1,97 @@
+"""Sharing work through a cache, and handing it out in parts, changes no result."""
+
+from dataclasses import replace
+from itertools import product
+
+import pytest
+
+from tcservice.model import storage
+from tcservice.model.cache import Cache
+from tcservice.model.fit import fit, fit_key
+from tcservice.model.train import analyzers, decide, train
+from tcservice.recipe.presets import preset
+from tests.unit.model.sample import MESH, plain, training_set
+
+
+class Recording:
+    """Keeps each step's results. Given another's, it runs nothing, as a worker that replays a training."""
+
+    def __init__(self, stored=None):
+        self.stored, self.results = stored, {}
+
+    def map(self, name, parts):
+        assert name not in self.results
+        self.results[name] = self.stored[name] if self.stored else [part() for part in parts[::-1]][::-1]
+        return self.results[name]
+
+
+@pytest.mark.parametrize("megabytes", [300, 0.05])
+def test_a_cache_of_any_size_changes_no_model(megabytes):
+    data, cache = training_set(), Cache(megabytes)
+    factors = {
+        "threshold__rule": ["f1", "t13u"],
+        "solver__max_passes": [2, 1000],
+        "variance__method": ["norm", "grid"],
+        "selection__criterion": ["none", "pearson"],
+        "weighting__cosine": [True, False],
+    }
+    for levels in product(*factors.values()):
+        recipe = plain(
+            variance__grid=[1, 10], solver__tolerance=1e-3, **dict(zip(factors, levels, strict=True))
+        )
+        shared = decide(fit(recipe, data, cache=cache, held_out=False), recipe)
+        assert storage.dump(shared.model) == storage.dump(train(recipe, data).model)
+
+
+def test_which_changes_need_a_new_fit():
+    data, cache = training_set(), Cache()
+
+    def refits(**values):
+        steps = Recording()
+        fit(plain(**values), data, steps, cache)
+        return bool(steps.results)
+
+    assert refits(solver__max_passes=1)
+    assert refits(solver__max_passes=1000)
+    assert not refits(solver__max_passes=10000)
+    assert not refits(threshold__rule="t13u", svm__c=7)
+    assert refits(solver__max_passes=2)
+    assert refits(seed=1)
+    assert fit_key(plain(threshold__rule="t13u", knn__k=3)) == fit_key(plain()) != fit_key(plain(folds=4))
+
+
+def test_out_of_fold_scores_are_skipped_only_when_nothing_needs_them():
+    assert fit(plain(), training_set(), held_out=False).held_out.scores is None
+    for recipe in (plain(calibration="platt"), plain(threshold__scores="out_of_fold"), plain(learner="svm")):
+        assert fit(recipe, training_set(), held_out=False).held_out.scores is not None
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        preset("best"),
+        plain(variance__method="search", latent__method="lsi", latent__dimensions=4, solver__tolerance=1e-3),
+        plain(learner="svm", svm__kernel="rbf", svm__c="norm"),
+        plain(learner="rules"),
+    ],
+)
+def test_a_training_can_be_split_finely_and_replayed_from_its_parts(recipe, monkeypatch):
+    expected = storage.dump(train(recipe, training_set(MESH)).model)
+    for module in ("solving", "fit_baselines"):
+        monkeypatch.setattr(f"tcservice.model.{module}._WORK_PER_PART", 1)
+    first = Recording()
+    assert storage.dump(train(recipe, training_set(MESH), first).model) == expected
+    assert storage.dump(train(recipe, training_set(MESH), Recording(first.results)).model) == expected
+
+
+@pytest.mark.parametrize("name", ["best", "bbr"])
+def test_training_asks_for_the_announced_counts_and_for_mesh_only_if_it_can_use_it(name):
+    data, asked, loaded = training_set(), set(), []
+    spied = replace(
+        data,
+        counts=lambda analyzer: asked.add(analyzer.fingerprint) or data.counts(analyzer),
+        thesaurus=lambda: loaded.append(1) or MESH,
+    )
+    train(preset(name), spied)
+    assert asked == {analyzer.fingerprint for analyzer in analyzers(preset(name), MESH)}
+    assert len(loaded) == (name == "best")
