@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from tcservice.cli import deploy, evaluate, model_versions
+from tcservice.cli import deploy, evaluate, model_versions, report
 from tcservice.cli.options import FormatOption, ModelArgument
 from tcservice.cli.output import Format, notice, print_result, print_rows
 from tcservice.cli.session import connect
@@ -73,6 +73,7 @@ def terms(
 
 
 app.command()(evaluate.compare)
+app.command("report")(report.model_report)
 app.command()(model_versions.retune)
 app.command()(model_versions.export)
 app.command("import")(model_versions.import_)

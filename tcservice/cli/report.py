@@ -1,12 +1,14 @@
 """tcadmin experiment report, tcadmin model report"""
 
 import re
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
+from tcservice.cli import evaluate
 from tcservice.cli.experiment_options import (
     ExperimentArgument,
     OneCorpus,
@@ -15,11 +17,9 @@ from tcservice.cli.experiment_options import (
     TestOption,
     open_study,
 )
-from tcservice.cli.options import FormatOption
-from tcservice.cli.output import Format, print_result
-
-if TYPE_CHECKING:
-    from tcservice.reports.page import Page
+from tcservice.cli.options import FormatOption, ModelArgument
+from tcservice.cli.output import Format, notice, print_result
+from tcservice.cli.session import connect
 
 
 class Image(StrEnum):
@@ -51,14 +51,53 @@ def experiment_report(
     study = open_study(name, response, corpus, test)
     from tcservice.reports.experiment import experiment_page
 
-    _write(experiment_page(study), output, plots, plot_format, format)
+    page = experiment_page(study)
+    _write(
+        name, page.html().encode(), page.plot_files(plot_format.value) if plots else {}, output, plots, format
+    )
 
 
-def _write(page: "Page", output: Path | None, plots: Path | None, kind: Image, format: Format) -> None:
+def model_report(
+    model: ModelArgument,
+    output: Output = None,
+    plots: Plots = None,
+    plot_format: PlotFormat = Image.SVG,
+    corpus: evaluate.Corpus = None,
+    on: evaluate.On = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Write one HTML file with a model's measures, curves, strongest terms and worst mistakes.
+
+    It is measured on the same documents as in `evaluate`.
+
+    Example: `tcadmin model report diseases --output diseases.html`
+    """
+    from tcservice.cli.follow import result_of
+    from tcservice.services import model_report_request
+
+    runtime = connect()
+    with runtime.engine.connect() as conn:
+        kind = plot_format.value if plots else None
+        request = model_report_request.reporting(conn, model, corpus, on.value if on else None, kind)
+    result = result_of(runtime, request)
+    with runtime.engine.begin() as conn:
+        html, images = model_report_request.collect(conn, result)
+    notice(f"Using {result['title']}.")
+    _write(result["title"], html, images, output, plots, format)
+
+
+def _write(
+    title: str,
+    html: bytes,
+    images: Mapping[str, bytes],
+    output: Path | None,
+    plots: Path | None,
+    format: Format,
+) -> None:
     # A name may hold slashes or start with a dot.
-    output = output or Path(re.sub(r"[^\w@.-]+|^\.", "_", page.title) + ".html")
-    html = page.html()
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(html, encoding="utf-8")
-    saved = page.save_plots(plots, kind.value) if plots else []
-    print_result({"report": str(output), "plots": [str(path) for path in saved]}, format)
+    output = output or Path(re.sub(r"[^\w@.-]+|^\.", "_", title) + ".html")
+    files = {plots / name: image for name, image in images.items()} if plots else {}
+    for path, data in {output: html, **files}.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    print_result({"report": str(output), "plots": [str(path) for path in files]}, format)

@@ -2,18 +2,24 @@
 
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from tcservice.cli.options import Assignments, CorpusArgument, Detach, FormatOption, Preset, RecipeFile
 from tcservice.cli.output import Format, notice, print_result
 from tcservice.cli.session import connect
+from tcservice.errors import UsageError
 
 
 def train(
-    corpus: CorpusArgument,
     name: Annotated[str, Option(metavar="MODEL", help="The model. A name that exists gets a new version.")],
+    corpus: Annotated[
+        str | None, Argument(metavar="CORPUS", help="Needed unless --from-cell gives it.", show_default=False)
+    ] = None,
     preset: Preset = None,
     recipe_file: RecipeFile = None,
+    from_cell: Annotated[
+        str | None, Option(metavar="EXPERIMENT:CELL", help="Take the recipe of an experiment's cell.")
+    ] = None,
     assignments: Assignments = None,
     detach: Detach = False,
     format: FormatOption = Format.TABLE,
@@ -26,12 +32,18 @@ def train(
     from tcservice.recipe.build import build_recipe
     from tcservice.services import train_request
 
-    recipe = build_recipe(preset, recipe_file, assignments or ())
+    if from_cell and (preset or recipe_file):
+        raise UsageError("--from-cell gives the whole recipe. Leave out --preset and --recipe, or use --set.")
+    if not from_cell and corpus is None:
+        raise UsageError("Name the corpus to train on: `tcadmin train CORPUS --name MODEL`.")
+    recipe = None if from_cell else build_recipe(preset, recipe_file, assignments or ())
     runtime = connect()
     with runtime.engine.connect() as conn:
-        request = train_request.training(
-            conn, corpus, name, recipe, preset or (None if recipe_file else "default")
-        )
+        if recipe is None:
+            request = train_request.from_cell(conn, from_cell or "", corpus, name, assignments or ())
+        else:
+            origin = preset or (None if recipe_file else "default")
+            request = train_request.training(conn, corpus or "", name, recipe, origin)
     run_job(runtime, request, detach, format, _report)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, text
+from sqlalchemy import Connection, text
 
 from tcservice.db import copy, sql
 from tcservice.db.tables.experiments import experiment_anova, experiment_effects
@@ -22,6 +22,17 @@ class ResultRow:
     variance: float | None
     flags: tuple[str, ...]
     measures: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Series:
+    """One category's values of a measure, with the replicate and run of each."""
+
+    corpus: str
+    category: str
+    replicates: list[int]
+    runs: list[int]
+    values: list[float]
 
 
 @dataclass(frozen=True)
@@ -67,24 +78,24 @@ def add_timing(conn: Connection, experiment_id: int, timing: Timing) -> None:
     )
 
 
-def values(conn: Connection, experiment_id: int, measure: str) -> Sequence[Row[Any]]:
-    """(corpus, category, replicates, runs, values). A category with no known label has nothing to measure."""
+def values(conn: Connection, experiment_id: int, measure: str) -> list[Series]:
+    """A category with no known label has nothing to measure."""
     query = """SELECT c.corpus, r.category, array_agg(c.replicate), array_agg(c.run),
                       array_agg(CAST(r.measures->>:measure AS float8))
                FROM experiment_results r JOIN experiment_cells c USING (experiment_id, cell)
                WHERE experiment_id = :id AND tp + fp + fn + tn > 0 AND r.measures->>:measure IS NOT NULL
                GROUP BY 1, 2"""
-    return sql.rows(conn, query, id=experiment_id, measure=measure)
+    return [Series(*row) for row in sql.rows(conn, query, id=experiment_id, measure=measure)]
 
 
 def flag_counts(conn: Connection, experiment_id: int, corpus: str | None) -> dict[str, int]:
     """How many responses carry each flag. "untested" counts those measured on no positive document."""
-    query = """SELECT flag, count(*)
+    query = """SELECT flag, count(*) AS responses
                FROM experiment_results JOIN experiment_cells USING (experiment_id, cell),
                    unnest(flags || CASE WHEN tp + fn = 0 AND fp + tn > 0 THEN 'untested' END) AS flag
                WHERE experiment_id = :id AND corpus = coalesce(:corpus, corpus) AND flag IS NOT NULL
                GROUP BY 1"""
-    return {row.flag: row[1] for row in sql.rows(conn, query, id=experiment_id, corpus=corpus)}
+    return {row.flag: row.responses for row in sql.rows(conn, query, id=experiment_id, corpus=corpus)}
 
 
 def stream(conn: Connection, name: str) -> Iterator[dict[str, Any]]:

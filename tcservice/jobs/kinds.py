@@ -26,6 +26,7 @@ HANDLERS = {
     "label": "label:run",
     "label-block": "label:run_block",
     "nightly": "nightly:run",
+    "model-report": "model_report:run",
     "experiment": "experiments.run:run",
     "experiment-cells": "experiments.run_cells:run",
 }

@@ -36,7 +36,10 @@ _MOST_INTERACTIONS = 6
 def effect_plots(study: Study) -> list[Plot]:
     plots = []
     if len(study.effects) >= 3:
-        caption = "Effects that are only noise fall along the line. Real ones stand away from it."
+        caption = (
+            "Negligible effects fall along the line. One that stands away from it but is hollow is not "
+            "consistent enough to pass its test."
+        )
         plots.append(Plot("normal", "Normal plot of effects", caption, partial(_normal, study)))
     if study.effects:
         shown = (
@@ -68,7 +71,14 @@ def residual_plots(study: Study) -> list[Plot]:
         else "What the fit leaves unexplained. Its tests assume an even spread on the left and a straight "
         "line on the right."
     )
-    return [Plot("residuals", "Residuals", caption, partial(_residuals, study))]
+    return [
+        Plot(
+            "residuals",
+            "By fitted value, and against a normal distribution",
+            caption,
+            partial(_residuals, study),
+        )
+    ]
 
 
 def _normal_scores(count: int) -> np.ndarray:
@@ -90,7 +100,6 @@ def _normal(study: Study, figure: Figure) -> None:
     axes.plot(spread * scores, scores, color=GREY, linewidth=1)
     colours = [_colour(study, effect) if significant(effect.p_holm) else "white" for effect in ordered]
     axes.scatter(values, scores, c=colours, edgecolors=INK, linewidths=0.6, zorder=3)
-    # Names go on the inner side in the tails, where points are far enough apart not to collide.
     for i in np.argsort(-sizes)[:_MOST_NAMED]:
         if significant(ordered[i].p_holm) or len(ordered) <= _MOST_NAMED:
             side = 1 if values[i] >= 0 else -1

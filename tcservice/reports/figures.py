@@ -3,12 +3,15 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from io import BytesIO
 from typing import Any, Literal
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from tcservice.reports.wording import shorten
 
 # Blue and orange stay apart for colour-blind readers.
 BLUE, ORANGE, GREY, INK = "#0b62a4", "#c8560a", "#9aa5b1", "#1c2530"
@@ -34,6 +37,7 @@ _STYLE: dict[Any, Any] = {
     "xtick.color": GREY,
     "ytick.color": GREY,
     "legend.frameon": False,
+    "figure.constrained_layout.h_pad": 0.09,
     "figure.labelsize": 9.5,
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
 }
@@ -47,6 +51,14 @@ class Plot:
     draw: Callable[[Figure], None]
 
     def image(self, kind: Literal["svg", "png"]) -> bytes:
+        return self._svg if kind == "svg" else self._render(kind)
+
+    @cached_property
+    def _svg(self) -> bytes:
+        """Kept, as both the page and a file may want it."""
+        return self._render("svg")
+
+    def _render(self, kind: str) -> bytes:
         with matplotlib.rc_context(), warnings.catch_warnings():
             matplotlib.rcdefaults()  # the user's matplotlibrc may ask for TeX
             matplotlib.rcParams.update(_STYLE)
@@ -59,8 +71,7 @@ class Plot:
 
 def label(text: str, most: int = 32) -> str:
     """A user's text on one short line, without the control characters that XML forbids."""
-    text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return shorten("".join(character if character.isprintable() else " " for character in text), most)
 
 
 def panels(

@@ -62,9 +62,7 @@ def _best(study: Study, corpus: str) -> Finding | None:
     if not ranked:
         return None
     best, means = ranked[0], [run.mean for run in ranked]
-    levels = listed(
-        [f"{f.name} = {x}" for f, x in zip(study.responses.factors, best.levels, strict=True)], 25
-    )
+    levels = listed([f"{f.name}={x}" for f, x in zip(study.responses.factors, best.levels, strict=True)], 25)
     worst = min(means) if study.higher_is_better else max(means)
     return Finding(
         f"The best mean {study.measure} on {corpus} is {number(best.mean)},",
@@ -113,7 +111,7 @@ def _interaction(study: Study, row: AnovaRow) -> Finding:
     elif len(first.levels) == 2:
         changes = means[1] - means[0]
         ends = sorted({int(complete[pick(changes[complete])]) for pick in (np.argmin, np.argmax)})
-        cases = [f"{number(changes[i], signed=True)} with {second.name} = {second.levels[i]}" for i in ends]
+        cases = [f"{number(changes[i], signed=True)} with {second.name}={second.levels[i]}" for i in ends]
         detail = f"Going from {' to '.join(first.levels)} changes mean {study.measure} by {listed(cases)}."
     else:
         winners = (means if study.higher_is_better else -means)[:, complete].argmax(axis=0)

@@ -3,7 +3,6 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -54,10 +53,7 @@ class Page:
         sections = [section for section in self.sections if section.plots or section.tables]
         return environment.get_template("report.html").render(page=self, sections=sections)
 
-    def save_plots(self, folder: Path, kind: Literal["svg", "png"]) -> list[Path]:
-        folder.mkdir(parents=True, exist_ok=True)
-        paths = []
-        for plot in (plot for section in self.sections for plot in section.plots):
-            paths.append(folder / f"{plot.name}.{kind}")
-            paths[-1].write_bytes(plot.image(kind))
-        return paths
+    def plot_files(self, kind: Literal["svg", "png"]) -> dict[str, bytes]:
+        return {
+            f"{plot.name}.{kind}": plot.image(kind) for section in self.sections for plot in section.plots
+        }

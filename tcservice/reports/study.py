@@ -33,7 +33,7 @@ class Study:
     cell_numbers: Mapping[tuple[str, int], int]  # (corpus, run) -> its first finished cell
     failures: tuple[FailedCell, ...] = ()
     fraction: Fraction | None = None
-    # What all cells share, and what each (factor, level) sets, as "key = value".
+    # What all cells share, and what each (factor, level) sets, as "key=value".
     common: tuple[str, ...] = ()
     settings: Mapping[tuple[str, str], tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()

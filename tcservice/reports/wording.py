@@ -30,7 +30,7 @@ def measure_name(measure: str) -> str:
 
 
 def number(value: float | None, decimals: int = 3, signed: bool = False) -> str:
-    """A value too small for its decimals gets two significant digits, so that it does not pass for 0."""
+    """A value too small for its decimals gets more, so that it does not pass for 0."""
     if value is None:
         return "–"
     if value == 0:
@@ -41,7 +41,9 @@ def number(value: float | None, decimals: int = 3, signed: bool = False) -> str:
     elif abs(value) >= 10**-decimals:
         text = f"{value:{sign}.{decimals}f}"
     else:
-        text = f"{value:{sign}.1e}" if abs(value) < 1e-5 else f"{value:{sign}.5f}"
+        text = (
+            f"{value:{sign}.1e}" if abs(value) < 5e-6 else f"{value:{sign}.{4 if abs(value) >= 5e-5 else 5}f}"
+        )
     return text.replace("-", "−")
 
 
@@ -53,6 +55,10 @@ def p_value(p: float | None) -> str:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def listed(items: Sequence[str], most: int = 8) -> str:

@@ -1,10 +1,13 @@
 """Checks a request to train before any job starts. The command does this, so it imports no kernels."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection
 
 from tcservice.db import corpora
 from tcservice.db.jobs import NewJob
 from tcservice.recipe import Recipe
+from tcservice.recipe.build import apply_assignments
 from tcservice.services import given_features
 from tcservice.services.names import checked_name
 
@@ -12,6 +15,15 @@ from tcservice.services.names import checked_name
 def training(conn: Connection, corpus: str, name: str, recipe: Recipe, preset: str | None) -> NewJob:
     params = {"name": checked_name(name, "model"), "preset": preset} | _inputs(conn, corpus, recipe)
     return NewJob("train", f"train {name} on {corpus}", params)
+
+
+def from_cell(
+    conn: Connection, reference: str, corpus: str | None, name: str, assignments: Sequence[str]
+) -> NewJob:
+    from tcservice.services.experiments.request import cell_recipe
+
+    recipe, own_corpus = cell_recipe(conn, reference)
+    return training(conn, corpus or own_corpus, name, apply_assignments(recipe, assignments), None)
 
 
 def vectorizing(conn: Connection, corpus: str, recipe: Recipe) -> NewJob:

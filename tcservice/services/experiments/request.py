@@ -1,7 +1,7 @@
 """Starting, resuming and deleting experiments. The command does this, so it imports no kernels."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -13,6 +13,7 @@ from tcservice.designs.design import Design
 from tcservice.errors import NotFoundError, TcError, UsageError, suggestion
 from tcservice.learn.metrics import MEASURES
 from tcservice.recipe import Recipe
+from tcservice.services.given_features import suited
 from tcservice.services.names import checked_name
 
 
@@ -50,13 +51,10 @@ def start(conn: Connection, name: str, design: Design, cells: Sequence[Cell]) ->
         return _queue(conn, experiment)
     if mesh.release(conn) is None and all(cell.recipe.mesh == "required" for cell in cells):
         raise TcError("This design needs MeSH. Load it with `tcadmin mesh load`.")
-    experiments.add_corpora(
-        conn, experiment.id, {each: _measured_on(conn, design, each) for each in design.corpora}
-    )
-    rows = (
-        (CellRow(c.number, c.corpus, c.replicate, c.run, c.fold, c.factors), c.recipe.flat()) for c in cells
-    )
-    experiments.add_cells(conn, experiment.id, rows)
+    measured_on = {corpus: _measured_on(conn, design, corpus) for corpus in design.corpora}
+    experiments.add_corpora(conn, experiment.id, measured_on)
+    for corpus in design.corpora:
+        experiments.add_cells(conn, experiment.id, _rows(conn, corpus, cells))
     return _queue(conn, experiment)
 
 
@@ -91,6 +89,19 @@ def cell_recipe(conn: Connection, reference: str) -> tuple[Recipe, str]:
             experiments.recipes(conn, experiment.id, [row.number])[row.number]
         ), row.corpus
     raise NotFoundError(f"'{name}' has no cell {number}. See `tcadmin experiment cells {name}`.")
+
+
+def _rows(conn: Connection, corpus: str, cells: Sequence[Cell]) -> list[tuple[CellRow, dict[str, Any]]]:
+    """As in `train`, a corpus of SVMlight vectors has its features taken as given."""
+    given = suited(conn, corpora.get(conn, corpus), Recipe()).text.source == "given"
+    return [
+        (
+            CellRow(cell.number, corpus, cell.replicate, cell.run, cell.fold, cell.factors),
+            (cell.recipe.with_values({"text.source": "given"}) if given else cell.recipe).flat(),
+        )
+        for cell in cells
+        if cell.corpus == corpus
+    ]
 
 
 def _measured_on(conn: Connection, design: Design, name: str) -> MeasuredOn:

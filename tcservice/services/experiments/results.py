@@ -14,7 +14,7 @@ from tcservice.learn.metrics import LOWER_IS_BETTER
 from tcservice.recipe.keys import show
 from tcservice.reports.findings import cautions, findings
 from tcservice.reports.study import FailedCell, Study
-from tcservice.reports.wording import counted, listed
+from tcservice.reports.wording import counted, listed, shorten
 from tcservice.services.experiments.request import checked_measure
 from tcservice.stats.analysis import Analysis, Method
 from tcservice.stats.responses import Responses, Unit
@@ -35,11 +35,13 @@ def read_responses(conn: Connection, experiment: Experiment, measure: str) -> Re
     design = Design.model_validate(experiment.design)
     runs = design.runs()
     found = experiment_results.values(conn, experiment.id, measure)
-    found = sorted(found, key=lambda row: (design.corpora.index(row[0]), row[1]))
+    found = sorted(found, key=lambda row: (design.corpora.index(row.corpus), row.category))
     values = np.full((len(design.replicates()), len(runs), len(found)), np.nan)
-    for unit, (_, _, replicates, rows, numbers) in enumerate(found):
-        values[np.array(replicates) - 1, rows, unit] = numbers
-    return Responses(design.named_factors(), runs, tuple(Unit(row[0], row[1]) for row in found), values)
+    for unit, series in enumerate(found):
+        values[np.array(series.replicates) - 1, series.runs, unit] = series.values
+    return Responses(
+        design.named_factors(), runs, tuple(Unit(row.corpus, row.category) for row in found), values
+    )
 
 
 def read_study(
@@ -78,7 +80,7 @@ def read_study(
         analysis=Analysis(responses, method, order),
         response=measure,
         higher_is_better=measure not in LOWER_IS_BETTER,
-        measured_on=describe_measuring(how),
+        measured_on=_describe_measuring(how),
         cells=len(cells),
         finished=len(finished),
         cell_numbers={(row.corpus, row.run): row.number for row in reversed(finished)},
@@ -90,31 +92,30 @@ def read_study(
             if r.error is not None
         ),
         fraction=design.fraction,
-        common=settings(design.common),
-        settings={(f.name, level.name): settings(level.values) for f in design.factors for level in f.levels},
+        common=_settings(design.common),
+        settings={
+            (f.name, level.name): _settings(level.values) for f in design.factors for level in f.levels
+        },
         notes=tuple(_notes(experiment_results.flag_counts(conn, experiment.id, corpus), how)),
     )
 
 
-def describe_measuring(how: Mapping[str, MeasuredOn]) -> str:
+def _describe_measuring(how: Mapping[str, MeasuredOn]) -> str:
     if len(set(how.values())) == 1:
         return _MEASURED_ON[next(iter(how.values()))]
     return listed([f"{_MEASURED_ON[value]} of {corpus}" for corpus, value in sorted(how.items())], 25)
 
 
-def settings(values: Mapping[str, Any]) -> tuple[str, ...]:
-    shown = {name: show(values[name]) for name in sorted(values, key=lambda name: (name != "preset", name))}
-    return tuple(
-        f"{name} = {text[:_LONGEST_VALUE]}{'…' * (len(text) > _LONGEST_VALUE)}"
-        for name, text in shown.items()
-    )
+def _settings(values: Mapping[str, Any]) -> tuple[str, ...]:
+    names = sorted(values, key=lambda name: (name != "preset", name))
+    return tuple(f"{name}={shorten(show(values[name]), _LONGEST_VALUE)}" for name in names)
 
 
 def overview(conn: Connection, name: str) -> dict[str, Any]:
     """The experiment's state and its findings so far. The cautions are under "notices"."""
     experiment = experiments.get(conn, name)
     (state,) = experiments.listing(conn, name)
-    state["measured_on"] = describe_measuring(experiments.measured_on(conn, experiment.id))
+    state["measured_on"] = _describe_measuring(experiments.measured_on(conn, experiment.id))
     if not state["done"]:
         return state | {"findings": []}
     study = read_study(conn, name)

@@ -19,6 +19,8 @@ from tcservice.stats.analysis import Analysis, Method
 from tcservice.stats.anova import anova
 from tcservice.stats.effects import effects
 
+Rows = list[dict[str, Any]]
+
 
 def run(job: Job) -> None:
     with job.snapshot() as conn:
@@ -72,13 +74,15 @@ def _finish(job: Job, experiment: Experiment) -> None:
             job.succeed(conn, result)
 
 
-def _analyses(job: Job, conn: Connection, experiment: Experiment) -> tuple[list[dict[str, Any]], ...]:
-    tables: tuple[list[dict[str, Any]], ...] = ([], [])
+def _analyses(job: Job, conn: Connection, experiment: Experiment) -> tuple[Rows, Rows]:
+    """The rows of the effects and of the ANOVA, for every measure and method."""
+    effect_rows, anova_rows = [], []
     for done, measure in enumerate(MEASURES):
         job.progress("Analysing", done, len(MEASURES))
         responses = read_responses(conn, experiment, measure)
         for method in get_args(Method):
             analysis = Analysis(responses, method)
-            for table, rows in zip(tables, (effects(analysis), anova(analysis)), strict=True):
-                table += [asdict(row) | {"response": measure, "method": method} for row in rows]
-    return tables
+            key = {"response": measure, "method": method}
+            effect_rows += [asdict(row) | key for row in effects(analysis)]
+            anova_rows += [asdict(row) | key for row in anova(analysis)]
+    return effect_rows, anova_rows

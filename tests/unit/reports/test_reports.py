@@ -111,12 +111,11 @@ def test_chromium_draws_every_plot_and_nothing_overflows(pages, tmp_path):
     assert lxml.html.fromstring(shown.stdout).findtext(".//title") == f"7 true {MARKUP}|4 true {MARKUP}"
 
 
-def test_plots_are_saved_as_png_or_svg(tmp_path):
+def test_plots_are_saved_as_png_or_svg():
     page = model_page(random_assessment())
     page = replace(page, sections=page.sections[:1])
-    (png,), (svg,) = page.save_plots(tmp_path / "new", "png"), page.save_plots(tmp_path, "svg")
-    assert (png.name, png.read_bytes()[:4]) == ("measures.png", b"\x89PNG")
-    assert lxml.etree.parse(svg).getroot().tag.endswith("svg")
+    assert page.plot_files("png")["measures.png"].startswith(b"\x89PNG")
+    assert lxml.etree.fromstring(page.plot_files("svg")["measures.svg"]).tag.endswith("svg")
 
 
 def planted(higher_is_better=True):
@@ -130,13 +129,13 @@ def planted(higher_is_better=True):
 
 def test_findings_say_what_was_planted():
     assert list(map(str, findings(planted()))) == [
-        "The best mean F1 on corpus0 is 0.620, in cell 8: a = v1, b = v1, c = v1 and d = v0. "
+        "The best mean F1 on corpus0 is 0.620, in cell 8: a=v1, b=v1, c=v1 and d=v0. "
         "The median is 0.550 and the worst 0.480.",
         "a: v1 beats v0. Mean F1 is 0.120 higher (95 % interval 0.119 to 0.121), "
         "and better in 8 of 8 categories.",
-        "The effect of a depends on b. Going from v0 to v1 changes mean F1 by +0.100 with b = v0 and +0.140 "
-        "with b = v1.",
-        "No clear effect on average: b (0) and c (0.00010). In brackets is the gap between the best and the "
+        "The effect of a depends on b. Going from v0 to v1 changes mean F1 by +0.100 with b=v0 and +0.140 "
+        "with b=v1.",
+        "No clear effect on average: b (0) and c (0.0001). In brackets is the gap between the best and the "
         "worst level.",
         "No change in F1 at all: d.",
     ]
@@ -220,5 +219,5 @@ def test_worst_mistakes_take_categories_in_turn_and_skip_unknown_labels():
 
 def test_a_small_number_does_not_pass_for_zero():
     assert [number(x) for x in (None, 0, -0.25, 0.00042, 3e-7, 1234.5)] == [
-        *("–", "0", "−0.250", "0.00042", "3.0e−07", "1,234")
+        *("–", "0", "−0.250", "0.0004", "3.0e−07", "1,234")
     ]
