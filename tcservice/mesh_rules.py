@@ -118,7 +118,7 @@ def _is_qualifier(text: str) -> bool:
 def _clause(entry: _Entry, thesaurus: Thesaurus | None) -> Clause:
     if not entry.descriptor:
         keys = set()
-    elif thesaurus is not None:
+    elif thesaurus is not None and not _stands_alone(entry, thesaurus):
         keys = {key for descriptor in _covered(entry, thesaurus) for key in _keys(descriptor)}
     elif entry.exact and not _TREE_NUMBER.fullmatch(entry.descriptor):
         keys = {entry.descriptor.casefold()}
@@ -128,6 +128,12 @@ def _clause(entry: _Entry, thesaurus: Thesaurus | None) -> Clause:
             f"or name one heading alone, as in 'Neoplasms{_EXACT}'."
         )
     return Clause(sorted(keys), entry.qualifier.casefold(), entry.major)
+
+
+def _stands_alone(entry: _Entry, thesaurus: Thesaurus) -> bool:
+    """One heading, given by its id, needs no thesaurus, so the loaded one may lack it."""
+    is_id = bool(_DESCRIPTOR_ID.fullmatch(entry.descriptor))
+    return entry.exact and is_id and entry.descriptor.upper() not in thesaurus.by_key
 
 
 def _covered(entry: _Entry, thesaurus: Thesaurus) -> set[Descriptor]:

@@ -163,7 +163,7 @@ JOBS = """
 CREATE VIEW api.jobs AS
 SELECT id, kind, state, attempt, error, title, parent_id, priority, worker, activity,
        done / nullif(total, 0) AS progress, created_at, started_at, finished_at,
-       round(extract(epoch FROM coalesce(finished_at, now()) - started_at), 1)::float8 AS seconds, result
+       round(extract(epoch FROM coalesce(finished_at, now()) - started_at), 1)::float8 AS seconds, result::jsonb
 FROM jobs;
 COMMENT ON VIEW api.jobs IS 'A job: queued, running or waiting for its children; then succeeded, failed or cancelled.';
 """

@@ -9,6 +9,7 @@ from tcservice.cli import (
     classify,
     corpus,
     database,
+    demo,
     evaluate,
     experiment,
     explain,
@@ -44,6 +45,8 @@ app = typer.Typer(
 )
 
 DATA, LEARN, LABEL, RUN = "Bring data", "Learn", "Label and query", "Run the service"
+
+app.command(rich_help_panel="Start here")(demo.demo)
 
 app.command(rich_help_panel=DATA)(ingest.ingest)
 app.add_typer(corpus.app, name="corpus", rich_help_panel=DATA)

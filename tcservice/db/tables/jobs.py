@@ -13,7 +13,7 @@ from sqlalchemy import (
     Time,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import JSON, JSONB
 
 from tcservice.db.tables.base import counter, flag, identity, metadata, moment, now, owner
 
@@ -32,7 +32,7 @@ jobs = Table(
     Column("parent_id", ForeignKey("jobs.id", ondelete="CASCADE")),
     Column("parent_stage", Integer),
     counter("stage"),  # how often it has waited for children
-    Column("checkpoint", JSONB),
+    Column("checkpoint", JSON),
     counter("attempt"),  # it only rises; with the stage, it fences off a worker that has lost the job
     flag("between_stages"),  # the next claim goes on with the same attempt
     counter("losses"),  # attempts that ended with a lost worker or connection
@@ -40,7 +40,7 @@ jobs = Table(
     Column("activity", Text),
     Column("done", Float),
     Column("total", Float),
-    Column("result", JSONB),
+    Column("result", JSON),  # jsonb would reorder the keys, and so the columns that a command prints
     Column("error", Text),
     now("created_at"),
     now("ready_at"),
