@@ -48,7 +48,6 @@ _FALSE_SHARP_S = re.compile("ß(?<![a-zäöü\u0308]ß)")
 _SHARP_S, _BETA = (int.from_bytes(letter.encode(), "little") for letter in "ßβ")
 
 
-@lru_cache(maxsize=1 << 16)
 def fold_character(character: str) -> str:
     if character in _SPELLED:
         return _SPELLED[character]
@@ -110,8 +109,7 @@ def _fold_beyond_ascii(text: NDArray, ends: NDArray) -> tuple[NDArray[np.uint8],
         context = text[max(places[at] - 2, 0) : places[at] + 2].tobytes().decode(errors="ignore")
         packed[at] = _BETA if _with_betas(context).endswith("β") else _SHARP_S
     distinct, which = np.unique(packed, return_inverse=True)
-    characters = (code.to_bytes(4, "little").rstrip(b"\0") for code in distinct.tolist())
-    folded = [fold_character(each.decode("utf-8", "surrogatepass")).encode() for each in characters]
+    folded = list(map(_fold_packed, distinct.tolist()))
     offsets = np.cumsum([0, *map(len, folded)])
     lengths = np.diff(offsets)[which]
     growth = np.concatenate([[0], np.cumsum(lengths - widths)])
@@ -121,3 +119,9 @@ def _fold_beyond_ascii(text: NDArray, ends: NDArray) -> tuple[NDArray[np.uint8],
     pool = np.frombuffer(bytearray().join(folded), np.uint8)
     copy_slices(result, places + growth[:-1], pool, offsets[which], lengths)
     return result, ends + growth[np.searchsorted(places, ends)]
+
+
+@lru_cache(maxsize=1 << 16)
+def _fold_packed(packed: int) -> bytes:
+    encoded = packed.to_bytes(4, "little").rstrip(b"\0")
+    return fold_character(encoded.decode("utf-8", "surrogatepass")).encode()

@@ -82,7 +82,7 @@ def test_folding_and_the_stop_list_are_the_same_on_every_python():
         *range(0x2F800, 0x30100),
         *range(0xE0000, 0xE0200),
     ]
-    folded = "\n".join([*map(fold_character.__wrapped__, map(chr, planes)), *sorted(stop_words.ENGLISH)])
+    folded = "\n".join([*map(fold_character, map(chr, planes)), *sorted(stop_words.ENGLISH)])
     assert hashlib.sha256(folded.encode()).hexdigest()[:16] == "d505f6f3badb7f56"
 
 
