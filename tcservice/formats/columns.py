@@ -15,7 +15,7 @@ _LOCAL_IDS = ("recordid", "rowid", "row", "recordnumber", "refid")
 _VERDICTS = ("labelincluded", "included", "include", "finalincluded", "includedfinal", "relevant", "decision")
 # Each role's usual names, as rows.key spells them. An earlier name wins.
 _NAMES = {
-    "pmid": ("pmid", "pubmedid", "medlinepmid", "pmids", "pubmed"),
+    "pmid": ("pmid", "pubmedid", "medlinepmid", "pmids", "pubmed", "pm"),
     "id": ("id", "docid", "documentid", *_LOCAL_IDS),
     "title": ("title", "articletitle", "documenttitle", "primarytitle", "ti"),
     "abstract": ("abstract", "abstracttext", "abstractnote", "notesabstract", "ab", "text"),
@@ -25,6 +25,9 @@ _NAMES = {
     "journal": ("journal", "journalbook", "sourcetitle", "publicationtitle", "journaltitle"),
     "author": ("firstauthor", "authors", "author", "authornames", "au"),
     "doi": ("doi",),
+    # Ovid's: the identifier is a PMID in the rows whose database is MEDLINE.
+    "database": ("db",),
+    "Ovid identifier": ("ui",),
 }
 _FLAGGED = ("pmid", "id", "title", "abstract", "labels")  # the roles that have a flag
 _TEXT_OR_ID = {name: role for role in _FLAGGED[:4] for name in _NAMES[role]}

@@ -98,7 +98,8 @@ class _RowReader:
         cell = {role: verdicts.filled(row.cells[position]) for role, position in self._roles.items()}.get
         title, abstract = fields.real_text(cell("title", "")), fields.real_text(cell("abstract", ""))
         record = Record(fields.identifier(cell("id", "")), title, abstract, self._id_kind)
-        if pmid := cell("pmid"):
+        medline = "medline" in cell("database", "").lower()
+        if pmid := cell("pmid") or (medline and cell("Ovid identifier")):
             record.id, record.id_kind = fields.required_pmid(pmid), "pmid"
         record.doi = fields.doi(cell("doi", ""))
         if not record.id:

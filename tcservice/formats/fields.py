@@ -7,6 +7,7 @@ from tcservice.formats import limits
 from tcservice.records import Split
 
 # A spreadsheet may add a decimal part or group the digits; a person may paste the label or the link.
+# Ovid adds a link in brackets.
 PUBMED_LINK = r"(?:https?://)?(?:pubmed\.ncbi\.nlm\.nih\.gov|www\.ncbi\.nlm\.nih\.gov/pubmed)/"
 _PMID = re.compile(
     rf"(?:(?:pmid|pubmed|medline|nlm)[:\s]*|{PUBMED_LINK}|')?"
@@ -31,7 +32,7 @@ class FieldError(ValueError):
 
 
 def pmid(text: str) -> str | None:
-    found = _PMID.fullmatch(_without_exponent(text.strip()))
+    found = _PMID.fullmatch(_without_exponent(text.partition(" [")[0].strip()))
     digits = re.sub(r"\D", "", found[1]).lstrip("0") if found else ""
     return digits if 0 < len(digits) <= 9 else None
 

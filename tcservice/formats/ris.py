@@ -87,7 +87,7 @@ def _pmid(entry: Entry) -> str | None:
     for line in entry.lines("AN", "U1", "C3", "M2", "N1", "UR", "L2"):
         if found := _NAMED_PMID.fullmatch(line) or _PUBMED_LINK.fullmatch(line):
             places.append(found[found.lastindex or 1])
-    return next(filter(None, (fields.pmid(place.partition(" [")[0]) for place in places)), None)
+    return next(filter(None, map(fields.pmid, places)), None)
 
 
 def _linked_doi(entry: Entry) -> str | None:

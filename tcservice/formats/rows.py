@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from tcservice.errors import UsageError
+from tcservice.errors import InputError, UsageError
 from tcservice.formats import limits
 from tcservice.formats.decoding import Lines
 
@@ -62,13 +62,13 @@ def find_header(text: str, score: HeaderScore, given: str | None = None) -> tupl
     return max(found, key=lambda each: each[:2])[2:] if found else None
 
 
-def delimited_table(lines: Lines, separator: str, header_line: int) -> Table:
+def delimited_table(lines: Lines, separator: str, header_line: int, score: HeaderScore) -> Table:
     for _ in islice(lines, header_line - 1):
         pass
     rows = _Splitter(lines, separator).rows()
     header = next(rows, None)
-    if header is None or header.problem:
-        raise lines.error("the header's quotes do not pair up. Correct them.", header_line)
+    if header is None or not score(header.cells):
+        raise lines.error("the header has a stray quote or a damaged character. Correct it.", header_line)
     return Table(lines.name, header, rows)
 
 
@@ -102,8 +102,11 @@ class _Splitter:
             if row.problem or any(row.cells):
                 self._width = self._width or len(row.cells)
                 if len(row.cells) > limits.COLUMNS:
-                    raise self._lines.error(f"the row has more than {limits.COLUMNS:,} cells.", row.line)
+                    raise self._too_wide(row.line)
                 yield row
+
+    def _too_wide(self, number: int) -> InputError:
+        return self._lines.error(f"the row has more than {limits.COLUMNS:,} cells.", number)
 
     def _row(self, number: int) -> Row | None:
         self._taken, self._ended = [], False
@@ -120,6 +123,8 @@ class _Splitter:
             size += len(line)
             if size > limits.RECORD_BYTES:
                 raise self._lines.error(f"the row {limits.RECORD_TOO_LARGE}. Is a quote left open?", number)
+            if size > limits.MIB and line.count(self._separator) > limits.MIB // 4:  # before it costs memory
+                raise self._too_wide(number)
             self._taken.append(line)
             yield line
         self._ended = True
@@ -127,6 +132,12 @@ class _Splitter:
     def _recovered(self, number: int) -> Row:
         if cells := self._padded_cells():
             return self._finished(number, cells)
+        # Whole rows after a quote that never closes show a slip in one row, not a file cut short.
+        last = self._taken[-1]
+        whole = (
+            len(self._taken) > 1 and last.endswith("\n") and last.count(self._separator) == self._width - 1
+        )
+        cut_short = self._ended and not whole
         self._again.extendleft(reversed(self._taken[1:]))
         del self._taken[1:]
         # Many programs write tab-separated text with no quoting at all.
@@ -137,7 +148,7 @@ class _Splitter:
             and not (self._ended and cells[-1][:1] == '"')
         ):
             return self._finished(number, cells)
-        if self._ended:
+        if cut_short:
             raise self._lines.error(
                 "a quote opens and never closes. The file is cut short or malformed.", number
             )

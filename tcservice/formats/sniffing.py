@@ -8,7 +8,7 @@ from tcservice.formats.streams import Stream
 
 TREE_NUMBER = r"[A-Z][0-9]{2}(?:\.[0-9]{3})*"
 MESH_ASCII = re.compile(r"\s*\*NEWRECORD")
-MESH_TREE = re.compile(rf"\s*(?:[^;\n]+;{TREE_NUMBER} *(?:\n+|\Z)){{2}}")
+MESH_TREE = re.compile(rf"\s*+(?:[^;\n]++;{TREE_NUMBER} *(?:\n+|\Z)){{2}}")
 
 _BINARY = {
     b"%PDF-": "a PDF file. Give its text, or its citation from PubMed.",
@@ -22,7 +22,7 @@ _BINARY = {
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f]")
 _UNDECODED = re.compile("\ufffd")
 _HTML = re.compile(
-    r"\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*+<(?:!doctype html|html|head|body)[\s>]", re.I | re.S
+    r"\s*+(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*+<(?:!doctype html|html|head|body)[\s>]", re.I | re.S
 )
 _HTML_TITLE = re.compile(r"<title[^>]*>\s*([\w .,:!'()-]{1,80})", re.IGNORECASE)
 

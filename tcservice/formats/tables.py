@@ -26,9 +26,8 @@ def open_table(
     text = preview(member.stream.head(), options.encoding)
     if found := rows.find_header(text, score, options.separator):
         separator, header = found
-        return rows.delimited_table(
-            Lines(member.stream, options.encoding, cleaner), separator, header.line
-        ), []
+        lines = Lines(member.stream, options.encoding, cleaner)
+        return rows.delimited_table(lines, separator, header.line, score), []
     raise no_header(member, options, advice)
 
 

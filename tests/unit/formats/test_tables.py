@@ -173,3 +173,14 @@ def test_real_tables(name, count, pmids, included):
     assert len({record.id for record in found}) == count
     assert sum(record.id_kind == "pmid" for record in found) == pmids
     assert sum(record.marks == (("included", True),) for record in found) == included
+
+
+def test_a_quote_that_never_closes_costs_one_row_if_whole_rows_follow():
+    found = items('id,title\na,"Open\nb,Next\n')
+    assert [reject.line for reject in only(Reject, found)] == [2]
+    assert only(Record, found) == [Record("b", "Next")]
+
+
+def test_where_ovid_tables_keep_the_pmid():
+    data = "DB,UI,PM,TI\nOvid MEDLINE(R),11,,A\nEmbase,22,33 [https://example.org],B\nEmbase,44,,C\n"
+    assert [record.id for record in records(data)] == ["11", "33", None]
