@@ -9,49 +9,40 @@ from numpy.typing import NDArray
 from tcservice.learn.contingency import Floats, ratio
 
 RECALL_LEVELS = {"skip_90": 0.90, "skip_95": 0.95, "skip_99": 0.99}
+RECALL_SLACK = 1 - 1e-12  # so that rounding never asks for one positive more
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """A ranking reduced to its levels: the distinct scores of its positives, best first.
-
-    The last axis runs over the levels. Any axis before it runs over resamples.
-    """
+    """A ranking reduced to its levels: the distinct scores of its positives, best first."""
 
     hits: Floats  # the positives at each level
     tied: Floats  # the negatives at each level
     above: Floats  # the negatives above each level
-    negatives: Floats  # all negatives; it has no axis of levels
+    negatives: int
 
     @classmethod
     def of(cls, scores: NDArray[Any], labels: NDArray[np.int8]) -> "Ranking":
-        levels, hits = np.unique(scores[labels == 1], return_counts=True)
+        levels, hits = (each[::-1] for each in np.unique(scores[labels == 1], return_counts=True))
         others = np.sort(scores[labels == 0])
         below, up_to = np.searchsorted(others, levels, "left"), np.searchsorted(others, levels, "right")
-        counts = (hits[::-1], (up_to - below)[::-1], len(others) - up_to[::-1], len(others))
-        return cls(*(np.asarray(count, np.float64) for count in counts))
+        hits, tied, above = np.array([hits, up_to - below, len(others) - up_to], np.float64)
+        return cls(hits, tied, above, len(others))
 
-    def measures(self) -> dict[str, Floats]:
-        if not self.hits.shape[-1]:
-            return {
-                name: np.zeros_like(self.negatives)
-                for name in ("break_even", "ap", "roc_auc", *RECALL_LEVELS)
-            }
-        found = np.cumsum(self.hits, axis=-1)
-        positives = found[..., -1]
-        read = found + self.above + self.tied
-        size = self.hits + self.tied
+    def measures(self) -> dict[str, float]:
+        if not len(self.hits):
+            return dict.fromkeys(("break_even", "ap", "roc_auc", *RECALL_LEVELS), 0.0)
+        found = np.cumsum(self.hits)
+        positives, read = found[-1], found + self.above + self.tied
         # Reading as many documents as there are positives may end inside a level: take that share of it.
-        inside = np.clip((positives[..., None] - read) / size + 1, 0, 1)
-        misordered = (self.hits * (self.above + self.tied / 2)).sum(axis=-1)
-        pairs = positives * self.negatives
+        inside = np.clip((positives - read) / (self.hits + self.tied) + 1, 0, 1)
+        below = self.negatives - self.above - self.tied / 2
         measures = {
-            "break_even": (self.hits * inside).sum(axis=-1) / positives,
-            "ap": (self.hits * found / read).sum(axis=-1) / positives,
-            "roc_auc": ratio(pairs - misordered, pairs),
+            "break_even": self.hits @ inside / positives,
+            "ap": self.hits @ (found / read) / positives,
+            "roc_auc": ratio(self.hits @ below, positives * self.negatives),
         }
         for name, recall in RECALL_LEVELS.items():
-            level = (found < recall * positives[..., None] * (1 - 1e-12)).sum(axis=-1, keepdims=True)
-            needed = np.take_along_axis(read, level, axis=-1)[..., 0]
-            measures[name] = np.maximum(1 - needed / (positives + self.negatives), 0)
-        return measures
+            needed = read[np.searchsorted(found, recall * positives * RECALL_SLACK)]
+            measures[name] = 1 - needed / (positives + self.negatives)
+        return {name: float(value) for name, value in measures.items()}

@@ -4,8 +4,9 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics as oracle
 
-from tcservice.learn.bootstrap import WeightedMeasures, difference_intervals, intervals
+from tcservice.learn.bootstrap import difference_intervals, intervals
 from tcservice.learn.metrics import MEASURES, Outcome, measure
+from tcservice.learn.weighted import WeightedMeasures
 
 
 def outcome_of(labels, scores):
