@@ -4,9 +4,11 @@ Anything can be read as plain text, so what merely resembles another format is r
 """
 
 import csv
+import io
 import re
 from collections import Counter
 from functools import partial
+from itertools import islice
 from typing import Literal
 
 from tcservice.errors import InputError
@@ -121,9 +123,17 @@ def _table_header(text: str, name: str, nested: bool, options: ReadOptions) -> r
     # One usual name may be a heading in a document: 'Abstract', say.
     lines = [line for line in text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES] if line.strip()]
     if len(found[1].cells) > 1:
-        return found[1] if all(len(cell) < 60 for cell in found[1].cells) else None
+        return found[1] if _heads_rows(text, *found) else None
     alone = not any(score([line.strip()]) for line in lines[1:])
     return found[1] if alone and (found[1].raw == lines[0] or "pm" in rows.key(found[1].raw)) else None
+
+
+def _heads_rows(text: str, separator: str, header: rows.Row) -> bool:
+    """A sentence may hold a usual name between two commas, but it ends in a stop and has no rows below."""
+    below = csv.reader(io.StringIO(text.split("\n", header.line - 1)[-1]), delimiter=separator)
+    widths = [len(row) for row in islice(filter(None, below), _SAMPLE_LINES)]
+    prose = header.raw.rstrip().endswith(".") or any(len(cell) > 100 for cell in header.cells)
+    return not prose and 2 * widths.count(len(header.cells)) > len(widths)
 
 
 def _line_format(lines: list[str], nested: bool) -> Format | None:

@@ -131,3 +131,8 @@ def test_a_bad_vector_refuses_the_file(line):
 def test_options_survive_json():
     options = ReadOptions(sheet="S", topics=("1=a", "2=a"))
     assert ReadOptions.from_json(json.loads(json.dumps(options.to_json()))) == options
+
+
+@pytest.mark.parametrize("body", ["Body, text.\nMore.", "We read title, abstract, and\nthe rest\nof it."])
+def test_prose_with_a_column_name_is_no_table(body):
+    assert [record.title for record in records(f"A title\n{body}\n")] == ["A title"]
