@@ -22,6 +22,7 @@ class Settings:
     home: Path | None  # None: the embedded stack's default place
     concurrency: int  # worker slots
     lease_seconds: float  # a job whose heartbeat is older than this is taken back
+    download_timeout: float  # seconds of silence after which a transfer is tried again
     max_attempts: int  # how often a job may lose its worker before it fails
 
     @classmethod
@@ -32,6 +33,7 @@ class Settings:
             home=Path(home).expanduser().absolute() if home else None,
             concurrency=_count(environ, "TC_CONCURRENCY", min(os.cpu_count() or 1, 8)),
             lease_seconds=_count(environ, "TC_LEASE_SECONDS", 20),
+            download_timeout=_count(environ, "TC_DOWNLOAD_TIMEOUT", 60),
             max_attempts=_count(environ, "TC_MAX_ATTEMPTS", 5),
         )
 

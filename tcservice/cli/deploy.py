@@ -1,5 +1,9 @@
 """tcadmin model promote, rollback and retire"""
 
+from typing import Annotated
+
+from typer import Option
+
 from tcservice.cli.options import CorpusOption, Detach, FormatOption, ModelArgument
 from tcservice.cli.output import Format, notice, print_result
 from tcservice.cli.session import connect
@@ -8,6 +12,13 @@ from tcservice.cli.session import connect
 def promote(
     model: ModelArgument,
     corpus: CorpusOption = "medline",
+    since_year: Annotated[
+        int | None,
+        Option(min=1, max=9999, help="Label only records of this year or later, and undated ones."),
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only show the expected cost and the warnings.")
+    ] = False,
     detach: Detach = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
@@ -22,11 +33,12 @@ def promote(
     runtime = connect()
     with runtime.engine.begin() as conn:
         row = models.resolve(conn, model, corpus=corpus)
-        request = deploy.promotion(conn, row, corpus)
-    notice(f"Promoting {row.label} on {corpus}.")
-    for text in promotion_checks.warnings(runtime.engine, row, corpus):
-        notice(f"Warning: {text}")
-    run_job(runtime, request, detach, format)
+        request = deploy.promotion(conn, row, corpus, since_year)
+    notice(f"{'Would promote' if dry_run else 'Promoting'} {row.label} on {corpus}.")
+    for text in promotion_checks.review(runtime.engine, row, corpus, since_year):
+        notice(text)
+    if not dry_run:
+        run_job(runtime, request, detach, format)
 
 
 def rollback(

@@ -10,15 +10,19 @@ from tcservice.cli import (
     corpus,
     database,
     demo,
+    em,
     evaluate,
     experiment,
     explain,
+    export_labels,
     export_vectors,
+    fetch,
     ingest,
     job,
     mesh,
     model,
     nightly,
+    prune,
     query,
     recipe,
     stack,
@@ -49,12 +53,14 @@ DATA, LEARN, LABEL, RUN = "Bring data", "Learn", "Label and query", "Run the ser
 app.command(rich_help_panel="Start here")(demo.demo)
 
 app.command(rich_help_panel=DATA)(ingest.ingest)
+app.add_typer(fetch.app, name="fetch", rich_help_panel=DATA)
 app.add_typer(corpus.app, name="corpus", rich_help_panel=DATA)
 app.add_typer(mesh.mesh_app, name="mesh", rich_help_panel=DATA)
 app.add_typer(mesh.categories_app, name="categories", rich_help_panel=DATA)
 
 app.command(rich_help_panel=LEARN)(train.train)
 app.command(rich_help_panel=LEARN)(evaluate.evaluate)
+app.command(rich_help_panel=LEARN)(em.em)
 app.command(rich_help_panel=LEARN)(recipe.recipe)
 app.command(rich_help_panel=LEARN)(train.vectorize)
 app.command(rich_help_panel=LEARN)(export_vectors.export_vectors)
@@ -65,12 +71,14 @@ app.add_typer(nightly.app, name="nightly", rich_help_panel=LABEL)
 app.command(rich_help_panel=LABEL)(classify.classify)
 app.command(rich_help_panel=LABEL)(explain.explain)
 app.command(rich_help_panel=LABEL)(query.sql)
+app.add_typer(export_labels.app, name="export", rich_help_panel=LABEL)
 
 app.command(rich_help_panel=RUN)(stack.up)
 app.command(rich_help_panel=RUN)(stack.down)
 app.command(rich_help_panel=RUN)(stack.status)
 app.command(rich_help_panel=RUN)(stack.worker)
 app.command(rich_help_panel=RUN)(stack.scheduler)
+app.command(rich_help_panel=RUN)(prune.prune)
 app.add_typer(job.app, name="job", rich_help_panel=RUN)
 app.add_typer(database.app, name="db", rich_help_panel=RUN)
 

@@ -7,18 +7,26 @@ from typer import Option
 
 from tcservice.cli.ingest import report_files
 from tcservice.cli.options import CorpusOption, Detach, FormatOption
-from tcservice.cli.output import Format, notice, print_rows
+from tcservice.cli.output import Format, notice, print_result, print_rows
 from tcservice.cli.session import connect
+from tcservice.feed.locations import checked_source
 
 app = typer.Typer(help="Ingest a feed's new files and label them, now or every night.", no_args_is_help=True)
 
-Source = Annotated[str | None, Option("--from", metavar="DIR", help="A folder of NLM's update files.")]
+Source = Annotated[
+    str | None, Option("--from", metavar="DIR_OR_URL", help="NLM's update files: a folder or a URL.")
+]
+StartAt = Annotated[
+    str | None,
+    Option(metavar="FILE", help="Leave out the files before this number or name, now and from now on."),
+]
 
 
 @app.command()
 def run(
     source: Source = None,
     corpus: CorpusOption = "medline",
+    start_at: StartAt = None,
     detach: Detach = False,
     format: FormatOption = Format.TABLE,
 ) -> None:
@@ -32,12 +40,13 @@ def run(
     from tcservice.services import nightly, schedule
 
     runtime = connect()
-    source = nightly.checked_source(source) if source else schedule.feed_of(runtime.engine, corpus)
+    source = checked_source(source) if source else schedule.feed_of(runtime.engine, corpus)
     if source is None:
         notice(
             f"No feed is set for {corpus}, so this only labels. Give --from, or see `tcadmin nightly schedule`."
         )
-    run_job(runtime, nightly.request(corpus, source), detach, format, report_night, nightly.upload)
+    request = nightly.request(corpus, source, start_at)
+    run_job(runtime, request, detach, format, report_night, nightly.first_stage(source))
 
 
 @app.command()
@@ -64,6 +73,22 @@ def schedule(
         print_rows(service.listing(conn), format)
 
 
+@app.command()
+def audit(
+    corpus: CorpusOption = "medline",
+    days: Annotated[int, Option(min=1, max=36500, help="Use the MeSH that arrived in so many days.")] = 30,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show each live model's precision and recall on records that NLM has indexed since they were labelled.
+
+    Example: `tcadmin nightly audit --days 7`
+    """
+    from tcservice.services import audit as service
+
+    with connect().engine.connect() as conn:
+        print_result(service.audit(conn, corpus, days), format, main="categories")
+
+
 def report_night(result: dict[str, Any], format: Format) -> None:
     if not result["files"]:
         notice("No new files.")
@@ -72,6 +97,11 @@ def report_night(result: dict[str, Any], format: Format) -> None:
             f"No model is live on {result['corpus']}, so nothing was labelled. See `tcadmin model promote`."
         )
     report_files(result, format)
+    if format is Format.TABLE:
+        for text in result["notices"]:
+            notice(text)
+    if result.get("retired"):
+        notice(f"{result['retired']:,} PMIDs are not in the new baseline and were retired.")
     if format is Format.TABLE and result["models"]:
         rows = [each | {"labels": sum(each["labels"].values())} for each in result["models"]]
         if result["files"]:

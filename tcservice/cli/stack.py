@@ -42,7 +42,7 @@ def up(format: FormatOption = Format.TABLE) -> None:
             time.sleep(0.1)
     else:
         notice("TC_DATABASE_URL is set, so nothing is started. Run `tcadmin worker` and `tcadmin scheduler`.")
-    status(format)
+    status(format=format)
 
 
 def down() -> None:
@@ -57,10 +57,24 @@ def down() -> None:
         notice("TC_DATABASE_URL is set, so there is no embedded stack to stop.")
 
 
-def status(format: FormatOption = Format.TABLE) -> None:
-    """Show the servers, workers, jobs and schedules. It starts nothing.
+def status(
+    check: Annotated[
+        bool, Option("--check", help="Exit with 1 if there is a problem, for a monitor.")
+    ] = False,
+    max_age: Annotated[
+        float,
+        Option(
+            metavar="HOURS",
+            min=0,
+            max=1e6,
+            help="How old the last good night may be; failures count so long.",
+        ),
+    ] = 36,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Show the servers, workers, jobs, nights and problems. It starts nothing.
 
-    Example: `tcadmin status`
+    Example: `tcadmin status --check`
     """
     from tcservice.services import status as service
 
@@ -73,7 +87,12 @@ def status(format: FormatOption = Format.TABLE) -> None:
             "processes": list(map(asdict, stack.status())),
         }
     found["redis"] = "running" if runtime.broker.wake(0) else "unreachable"
-    print_result(found | service.of_database(runtime.engine), format)
+    found |= service.of_database(runtime.engine, max_age)
+    if found["redis"] != "running":
+        found["problems"].append("Redis cannot be reached.")
+    print_result(found, format)
+    if check and found["problems"]:
+        raise TcError(" ".join(found["problems"]))
 
 
 def worker(

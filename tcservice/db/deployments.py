@@ -45,19 +45,23 @@ def live(conn: Connection, corpus_id: int, model_name: str) -> Deployment | None
     return next((each for each in live_on(conn, corpus_id) if each.model_name == model_name), None)
 
 
+def find(conn: Connection, model_id: int, corpus_id: int, since_year: int | None) -> Deployment | None:
+    same = "p.model_id = :model AND p.corpus_id = :corpus AND p.since_year IS NOT DISTINCT FROM :year"
+    row = sql.first(conn, f"{_SELECT} WHERE {same}", model=model_id, corpus=corpus_id, year=since_year)
+    return Deployment(*row) if row else None
+
+
 def ensure(conn: Connection, model_id: int, corpus_id: int, since_year: int | None) -> Deployment:
     """The deployment with whatever labels an earlier promotion left, or a new one on standby."""
-    params = {"model": model_id, "corpus": corpus_id, "year": since_year}
-    same = "model_id = :model AND corpus_id = :corpus AND since_year IS NOT DISTINCT FROM :year"
-    deployment_id = sql.scalar(conn, f"SELECT id FROM deployments WHERE {same}", **params)
-    if deployment_id is None:
-        statement = """INSERT INTO deployments (model_id, model_name, corpus_id, since_year)
-                       SELECT id, name, :corpus, :year FROM models WHERE id = :model RETURNING id"""
-        deployment_id = sql.scalar(conn, statement, **params)
-        # Attaching a table, unlike creating a partition in place, does not block the readers of labels.
-        table = partition(deployment_id)
-        sql.execute(conn, f"CREATE TABLE {table} (LIKE predictions)")
-        sql.execute(conn, f"ALTER TABLE predictions ATTACH PARTITION {table} FOR VALUES IN ({deployment_id})")
+    if found := find(conn, model_id, corpus_id, since_year):
+        return found
+    statement = """INSERT INTO deployments (model_id, model_name, corpus_id, since_year)
+                   SELECT id, name, :corpus, :year FROM models WHERE id = :model RETURNING id"""
+    deployment_id = sql.scalar(conn, statement, model=model_id, corpus=corpus_id, year=since_year)
+    # Attaching a table, unlike creating a partition in place, does not block the readers of labels.
+    table = partition(deployment_id)
+    sql.execute(conn, f"CREATE TABLE {table} (LIKE predictions)")
+    sql.execute(conn, f"ALTER TABLE predictions ATTACH PARTITION {table} FOR VALUES IN ({deployment_id})")
     return get(conn, deployment_id)
 
 

@@ -58,6 +58,16 @@ def spread_sample(conn: Connection, corpus_id: int, last_change: int, size: int)
     return _texts(sql.rows(conn, query, corpus=corpus_id, last=last_change, step=max(last_change // size, 1)))
 
 
+def estimate_count(conn: Connection, corpus_id: int, after: int, since_year: int | None) -> int:
+    """Documents with text that changed after a number: counted, or for many, from 20,000 evenly spread numbers."""
+    query = f"""SELECT count(*) * max(step) FROM corpora c, greatest((c.change_number - :after) / 20000, 1) AS step,
+                    generate_series(:after + 1, c.change_number, step) AS n, LATERAL (
+                        SELECT FROM documents d WHERE corpus_id = c.id AND change_number = n AND {HAS_TEXT}
+                            AND coalesce(year >= :year, true) LIMIT 1) d
+                WHERE c.id = :corpus"""
+    return int(sql.scalar(conn, query, corpus=corpus_id, after=after, year=since_year) or 0)
+
+
 def headings_in(conn: Connection, corpus_id: int, span: Span) -> Sequence[Row[Any]]:
     """(id, packed headings) of the indexed documents whose last change lies in the span."""
     query = f"SELECT d.id, d.mesh FROM documents d WHERE {IN_SPAN} AND d.mesh IS NOT NULL"

@@ -1,15 +1,13 @@
 """The ledger of ingested files."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from sqlalchemy import Connection
 
 from tcservice.db import sql
-
-_NLM_NAME = re.compile(r"(?:pubmed|medline)(\d\d)n(\d{4,5})(?!\d)", re.IGNORECASE)
+from tcservice.feed.naming import nlm_file
 
 
 @dataclass(frozen=True)
@@ -21,12 +19,6 @@ class FileEntry:
     stamp: str | None = None
 
 
-def nlm_file(name: str) -> int | None:
-    """A number that sorts NLM's files by year and then by their own number; None for any other name."""
-    match = _NLM_NAME.match(name.rpartition("/")[2])
-    return (2000 + int(match[1])) * 100_000 + int(match[2]) if match else None
-
-
 def is_ingested(conn: Connection, corpus_id: int, entry: FileEntry) -> bool:
     """Whether this content went in before, read the same way and with the same standing."""
     query = """SELECT 1 FROM files WHERE corpus_id = :corpus AND md5 = :md5 AND error IS NULL
@@ -35,10 +27,37 @@ def is_ingested(conn: Connection, corpus_id: int, entry: FileEntry) -> bool:
     return bool(sql.scalar(conn, query, corpus=corpus_id, **params))
 
 
-def stamps(conn: Connection, corpus_id: int) -> dict[str, str | None]:
-    """The stamp of each file that went in."""
-    query = "SELECT name, stamp FROM files WHERE corpus_id = :corpus AND error IS NULL"
-    return dict(sql.rows(conn, query, corpus=corpus_id))
+def ingested(conn: Connection, corpus_id: int) -> dict[str, FileEntry]:
+    """The files that went in, by name."""
+    query = "SELECT name, md5, size, options, stamp FROM files WHERE corpus_id = :corpus AND error IS NULL"
+    return {row.name: FileEntry(*row) for row in sql.rows(conn, query, corpus=corpus_id)}
+
+
+def nlm_numbers(conn: Connection, corpus_id: int, failed_too: bool = False) -> list[int]:
+    query = """SELECT nlm_file FROM files
+               WHERE corpus_id = :corpus AND nlm_file IS NOT NULL AND (error IS NULL OR :failed_too)"""
+    return sql.column(conn, query, corpus=corpus_id, failed_too=failed_too)
+
+
+def failed_in_feeds(conn: Connection) -> list[dict[str, Any]]:
+    """Only a feed's files have a stamp."""
+    query = """SELECT c.name AS corpus, f.name AS file, f.error FROM files f JOIN corpora c ON c.id = f.corpus_id
+               WHERE f.error IS NOT NULL AND f.stamp IS NOT NULL ORDER BY 1, 2"""
+    return sql.dicts(conn, query)
+
+
+def forget_failures_outside(conn: Connection, corpus_id: int, listed: Sequence[str], source: str) -> None:
+    """A bad file that its feed no longer lists is no longer waited for."""
+    statement = """DELETE FROM files WHERE corpus_id = :corpus AND error IS NOT NULL AND stamp IS NOT NULL
+                   AND starts_with(error, :source) AND name <> ALL(:listed)"""
+    sql.execute(conn, statement, corpus=corpus_id, listed=sql.storable(listed), source=source)
+
+
+def first_wanted(conn: Connection, corpus_id: int, number: int | None = None) -> int:
+    """The NLM file from which a feed is followed. Given a number, that is remembered."""
+    if number is not None:
+        sql.execute(conn, "UPDATE corpora SET first_nlm_file = :n WHERE id = :id", id=corpus_id, n=number)
+    return int(sql.scalar(conn, "SELECT first_nlm_file FROM corpora WHERE id = :id", id=corpus_id))
 
 
 def restamp(conn: Connection, corpus_id: int, entry: FileEntry) -> None:

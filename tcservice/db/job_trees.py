@@ -105,3 +105,13 @@ def drop_abandoned_files(conn: Connection) -> None:
         """DELETE FROM job_files f
            WHERE (SELECT finished_at FROM jobs WHERE id = f.job_id) < now() - interval '7 days'""",
     )
+
+
+def recent_failures(conn: Connection, hours: float) -> list[dict[str, Any]]:
+    """Jobs that failed within these hours, unless the same work has since succeeded."""
+    query = """SELECT id, title, finished_at, error FROM jobs f
+               WHERE parent_id IS NULL AND state = 'failed' AND finished_at > now() - :hours * interval '1 hour'
+                   AND NOT EXISTS (SELECT FROM jobs WHERE parent_id IS NULL AND state = 'succeeded'
+                                       AND title = f.title AND finished_at > f.finished_at)
+               ORDER BY id DESC LIMIT 20"""
+    return sql.dicts(conn, query, hours=hours)

@@ -11,11 +11,13 @@ from sqlalchemy import Connection
 
 from tcservice.db import corpora, identity, sql
 from tcservice.db.identity import SAME_DOCUMENT
+from tcservice.feed.naming import PER_YEAR
 
 _TEXTS = ("title", "abstract")
 _DETAILS = ("year", "doi", "journal", "first_author", "mesh", "indexing_method")
-_STATE = ("is_pmid", "version", "nlm_file", "complete", "deleted", "split", "has_label_list")
+_STATE = ("is_pmid", "version", "nlm_file", "listed_year", "complete", "deleted", "split", "has_label_list")
 _UPDATED = (*_TEXTS, *_DETAILS, *_STATE)
+_LISTED_YEAR = f"CASE WHEN i.complete THEN CAST(:nlm_file AS integer) / {PER_YEAR} END"
 _TEXT_HASH = "CAST(md5({0}.title || chr(10) || {0}.abstract) AS uuid)"
 
 
@@ -118,6 +120,7 @@ LATERAL (SELECT i.complete AND (NOT d.complete OR i.version > d.version
 LATERAL (SELECT {_MERGED_FIELDS},
             CASE WHEN wins THEN i.version ELSE d.version END AS version,
             CASE WHEN wins THEN coalesce(:nlm_file, d.nlm_file) ELSE d.nlm_file END AS nlm_file,
+            greatest(d.listed_year, {_LISTED_YEAR}) AS listed_year,
             d.is_pmid OR i.is_pmid AS is_pmid,
             d.complete OR wins AS complete, CASE WHEN wins THEN i.deleted ELSE d.deleted END AS deleted,
             coalesce(i.split, d.split) AS split, i.has_label_list OR d.has_label_list AS has_label_list) m;
@@ -141,6 +144,7 @@ FROM incoming i LEFT JOIN matches m USING (position)
 _UPDATE = f"""
 UPDATE documents d
 SET {", ".join(f"{name} = m.{name}" for name in _UPDATED)}, text_hash = {_TEXT_HASH.format("m")},
+    indexed_at = CASE WHEN d.mesh IS NULL AND m.mesh IS NOT NULL THEN now() ELSE d.indexed_at END,
     change_number = CASE WHEN m.changed THEN :base + m.rank ELSE d.change_number END
 FROM (SELECT matches.*, rank FROM matches JOIN (
           SELECT position, count(*) FILTER (WHERE changed) OVER (ORDER BY position) AS rank
@@ -150,15 +154,17 @@ CREATE TEMP TABLE touched ON COMMIT DROP AS
 SELECT id AS document_id, position, changed OR reindexed AS stale FROM matches
 """
 
-_COPIED = ", ".join(name for name in ("doc_id", "is_local", *_UPDATED) if name not in ("year", "nlm_file"))
+_COPIED = ", ".join(
+    name for name in ("doc_id", "is_local", *_UPDATED) if name not in ("year", "nlm_file", "listed_year")
+)
 
 _INSERT = f"""
 WITH numbered AS (SELECT *, :base + row_number() OVER () AS change_number FROM incoming i WHERE {_ABSENT}),
 inserted AS (
-    INSERT INTO documents (corpus_id, change_number, text_hash, year, nlm_file, {_COPIED})
-    SELECT :corpus, change_number, {_TEXT_HASH.format("n")}, nullif(year, 0),
-           CASE WHEN complete THEN CAST(:nlm_file AS integer) END, {_COPIED}
-    FROM numbered n RETURNING id, change_number)
+    INSERT INTO documents (corpus_id, change_number, text_hash, year, nlm_file, listed_year, {_COPIED})
+    SELECT :corpus, change_number, {_TEXT_HASH.format("i")}, nullif(year, 0),
+           CASE WHEN complete THEN CAST(:nlm_file AS integer) END, {_LISTED_YEAR}, {_COPIED}
+    FROM numbered i RETURNING id, change_number)
 INSERT INTO touched
 SELECT max(id), max(position), true
 FROM (SELECT id, NULL AS position, change_number FROM inserted

@@ -26,9 +26,11 @@ def start_due_batches(runtime: Runtime) -> None:
             if job_id is None or not schedules.take_turn(conn, schedule):
                 conn.rollback()
                 continue
-            row = jobs.claim(conn, runtime.process_name, job_id)
-        if row is not None:
-            runner.run(runtime, row, nightly.upload)
+            first_stage = nightly.first_stage(schedule.source)
+            row = jobs.claim(conn, runtime.process_name, job_id) if first_stage else None
+        if row and first_stage:
+            runner.run(runtime, row, first_stage)
+        runtime.broker.wake()
 
 
 def serve(runtime: Runtime, stop: threading.Event) -> None:

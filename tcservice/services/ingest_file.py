@@ -10,6 +10,7 @@ from tcservice.db import corpora, files, merge, staging
 from tcservice.db.blobs import JOB_FILES
 from tcservice.db.files import FileEntry
 from tcservice.errors import InputError, TcError, UsageError
+from tcservice.feed.naming import nlm_file
 from tcservice.formats.options import ReadOptions
 from tcservice.formats.read import read_items
 from tcservice.records import Deletion, Item, Notice, Record, Reject
@@ -37,10 +38,14 @@ def run(job: Job) -> None:
                 )
             job.succeed(conn, ingest(job, conn, JOB_FILES.open(conn, job.id, UPLOAD), entry))
     except (InputError, UsageError) as error:
-        with job.transaction() as conn:
-            files.record(conn, job.params["corpus_id"], entry, error=str(error))
-            JOB_FILES.delete(conn, job.id)
-            job.fail(conn, str(error))
+        refuse(job, entry, error)
+
+
+def refuse(job: Job, entry: FileEntry, error: TcError) -> None:
+    with job.transaction() as conn:
+        files.record(conn, job.params["corpus_id"], entry, error=str(error))
+        JOB_FILES.delete(conn, job.id)
+        job.fail(conn, str(error))
 
 
 def ingest(job: Job, conn: Connection, stream: BinaryIO, entry: FileEntry) -> dict[str, Any]:
@@ -51,7 +56,7 @@ def ingest(job: Job, conn: Connection, stream: BinaryIO, entry: FileEntry) -> di
     staging.stage(conn, _documents(job, items, remarks, stream, entry), split)
     merge.prepare(conn)
     corpora.lock(conn, corpus_id)
-    counts = asdict(merge.merge(conn, corpus_id, files.nlm_file(entry.name))) | {"rejected": remarks.rejected}
+    counts = asdict(merge.merge(conn, corpus_id, nlm_file(entry.name))) | {"rejected": remarks.rejected}
     merge.merge_labels(conn, corpus_id)
     mesh_labels.follow_merge(conn, corpus_id)
     if twice := merge.texts_in_both_splits(conn, corpus_id):

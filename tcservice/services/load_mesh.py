@@ -1,5 +1,6 @@
 """Loads a MeSH file in place of the loaded one, and has labels derived from MeSH follow it."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,9 @@ from tcservice.db import categories, corpora, locks, mesh
 from tcservice.db.blobs import JOB_FILES
 from tcservice.db.jobs import NewJob
 from tcservice.errors import InputError, TcError
+from tcservice.feed.locations import checked_url
 from tcservice.formats.mesh import read_mesh
-from tcservice.services import mesh_labels
+from tcservice.services import downloads, mesh_labels
 from tcservice.services.job import Job
 from tcservice.services.uploads import UPLOAD
 from tcservice.thesaurus import Descriptor, Thesaurus
@@ -23,6 +25,10 @@ def request(path: Path) -> NewJob:
     if not path.exists() or path.is_dir():
         raise InputError(str(path), "no such file.")
     return NewJob("mesh-load", f"load MeSH from {path.name}", {"source": str(path)})
+
+
+def download_request(url: str) -> NewJob:
+    return NewJob("mesh-load", f"load MeSH from {url}", {"source": checked_url(url), "download": True})
 
 
 def upload(job: Job) -> None:
@@ -36,12 +42,22 @@ def run(job: Job) -> None:
         job.results()
         with job.transaction() as conn:
             job.succeed(conn, job.checkpoint["summary"])
+    elif job.params.get("download") and not job.checkpoint:
+        _download(job)
     else:
         _load(job)
 
 
+def _download(job: Job) -> None:
+    with tempfile.TemporaryFile() as file:
+        url = downloads.fetch_mesh(job, job.params["source"], file)
+        with job.transaction() as conn:
+            JOB_FILES.write(conn, job.id, UPLOAD, file)
+            job.fan_out(conn, [], {"source": url}, "Reading MeSH")
+
+
 def _load(job: Job) -> None:
-    source = job.params["source"]
+    source = job.checkpoint.get("source", job.params["source"])
     job.progress("Reading MeSH")
     with job.snapshot() as conn:
         if UPLOAD not in JOB_FILES.names(conn, job.id):

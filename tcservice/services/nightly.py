@@ -1,81 +1,97 @@
-"""The nightly batch: ingest the feed's unseen files, then advance every live model."""
+"""The nightly batch, and the fetching of a baseline: ingest a feed's unseen files, then label."""
 
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import Connection
 
 from tcservice.db import corpora, deployments, documents, files
 from tcservice.db.jobs import NewJob, Priority
-from tcservice.errors import InputError
-from tcservice.formats.sources import find_sources
-from tcservice.services import deploy, ingest, uploads
+from tcservice.errors import UsageError
+from tcservice.feed import naming
+from tcservice.feed.locations import is_url
+from tcservice.services import baseline, deploy, feed_scan, ingest, night_log
 from tcservice.services.job import Job
 from tcservice.services.names import checked_name
-from tcservice.services.uploads import Upload
-
-_FEED_SUFFIXES = (".xml", ".xml.gz")
 
 
-def request(corpus: str, source: str | None) -> NewJob:
+def request(corpus: str, source: str | None, start_at: str | None = None) -> NewJob:
     """With no source, the batch only labels."""
-    params = {"corpus": checked_name(corpus, "corpus"), "source": source}
+    params = _params(corpus, source, start_at)
     return NewJob("nightly", f"nightly batch of {corpus}", params, Priority.NIGHT, key=f"nightly {corpus}")
 
 
-def checked_source(source: str) -> str:
-    if not Path(source).is_dir():
-        raise InputError(source, "is not a folder. A feed is a folder of PubMed XML files.")
-    return str(Path(source).resolve())
+def fetch_request(
+    corpus: str, source: str, start_at: str | None, whole_baseline: bool, force: bool
+) -> NewJob:
+    """The same work as a night, but behind it, and not counted as one."""
+    params = _params(corpus, source, start_at) | {"baseline": whole_baseline, "force": force}
+    title = f"fetch {'the baseline' if whole_baseline else 'updates'} into {corpus}"
+    return NewJob("fetch", title, params, Priority.BACKGROUND, key=f"fetch {corpus}")
 
 
-def upload(job: Job) -> None:
-    """The first stage, run by the process that can see the feed."""
-    with job.transaction() as conn:
-        corpus = corpora.ensure(conn, job.params["corpus"])
-        seen = files.stamps(conn, corpus.id)
-    source = job.params["source"]
-    sent = uploads.send(job, corpus.id, _unseen(Path(checked_source(source)), seen) if source else [], {})
-    with job.transaction() as conn:
-        job.fan_out(conn, [], asdict(sent), "Ingesting")
+def first_stage(source: str | None) -> Callable[[Job], None] | None:
+    """What must run in the process that can see the feed. Workers fetch a URL themselves."""
+    return feed_scan.scan if source and not is_url(source) else None
 
 
 def run(job: Job) -> None:
-    if not job.checkpoint:
+    if "ingested" in job.checkpoint:
+        _report(job)
+    elif job.checkpoint:
+        _label(job)
+    elif first_stage(job.params["source"]) is None:
+        feed_scan.scan(job)
+    else:  # the uploader died; the files that did arrive go in
         with job.transaction() as conn:
             job.fan_out(conn, [], {"interrupted": True}, "Ingesting")
-    elif "ingested" not in job.checkpoint:
-        _label(job)
-    else:
-        _report(job)
+
+
+def gap_notice(conn: Connection, corpus_id: int, listed: list[int] | None = None) -> list[str]:
+    first = files.first_wanted(conn, corpus_id)
+    known = [*files.nlm_numbers(conn, corpus_id, failed_too=True), *(listed or ())]
+    gaps = naming.gaps([number for number in known if number >= first])
+    advice = "Later files are in. A missing one is applied in its place in the order once it appears."
+    return [f"There is a gap in the numbering: {', '.join(gaps)}. {advice}"] if gaps else []
+
+
+def _params(corpus: str, source: str | None, start_at: str | None) -> dict[str, Any]:
+    number = None
+    if start_at is not None:
+        number = int(start_at) if start_at.isdecimal() and len(start_at) < 6 else naming.nlm_file(start_at)
+        if number is None:
+            raise UsageError(
+                f"--start-at takes a number such as 1335 or a name such as pubmed26n1335, not '{start_at}'."
+            )
+    return {"corpus": checked_name(corpus, "corpus"), "source": source, "start_at": number, "baseline": False}
 
 
 def _label(job: Job) -> None:
-    ingested = ingest.summarise(job)
+    found, listed = ingest.summarise(job), job.checkpoint.get("listed", [])
     with job.transaction() as conn:
-        documents.refresh_statistics(conn, ingested["new"] + ingested["revised"])
-        live = deployments.live_on(conn, corpora.get(conn, job.params["corpus"]).id)
-        job.fan_out(conn, [deploy.labelling(each) for each in live], {"ingested": ingested}, "Labelling")
+        corpus = corpora.get(conn, job.params["corpus"])
+        notices = job.checkpoint.get("notices", []) + gap_notice(conn, corpus.id, listed)
+        if job.params["baseline"]:
+            found["retired"] = baseline.retire_vanished(conn, corpus.id, listed, job.params["force"], notices)
+        documents.refresh_statistics(conn, found["new"] + found["revised"])
+        live = deployments.live_on(conn, corpus.id)
+        checkpoint = {
+            "ingested": found | {"notices": notices},
+            "feed_error": job.checkpoint.get("feed_error"),
+        }
+        job.fan_out(conn, [deploy.labelling(each) for each in live], checkpoint, "Labelling")
 
 
 def _report(job: Job) -> None:
     children, ingested = job.children(), job.checkpoint["ingested"]
     labelled = [child.result for child in children if child.state == "succeeded"]
     failures = [f"Could not {c.title}: {c.error or c.state}" for c in children if c.state != "succeeded"]
+    problem = "\n".join(filter(None, [job.checkpoint["feed_error"], ingest.problems(ingested), *failures]))
     summary = {"corpus": job.params["corpus"]} | ingested | {"models": labelled}
     with job.transaction() as conn:
-        if problem := "\n".join(filter(None, [ingest.problems(ingested), *failures])):
+        if job.row.kind == "nightly":
+            summary["notices"] += night_log.record(conn, job.id, summary, problem or None)
+        if problem:
             job.fail(conn, problem, summary)
         else:
             job.succeed(conn, summary)
-
-
-def _unseen(folder: Path, seen: dict[str, str | None]) -> list[Upload]:
-    """In NLM's order. A file with the size and time that the ledger has is not even opened."""
-    paths = [p for p in folder.iterdir() if p.name.lower().endswith(_FEED_SUFFIXES) and p.name[0] != "."]
-    found = []
-    for path in sorted(
-        filter(Path.is_file, paths), key=lambda p: (files.nlm_file(p.name) or 1 << 31, p.name)
-    ):
-        stamp = f"{path.stat().st_size} {path.stat().st_mtime_ns}"
-        if seen.get(path.name) != stamp:
-            found += [Upload(source, stamp) for source in find_sources(path)]
-    return found

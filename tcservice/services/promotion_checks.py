@@ -6,7 +6,7 @@ from tcservice.db import corpora, documents
 from tcservice.db.documents import Texts
 from tcservice.db.models import ModelRow
 from tcservice.model.model import Model
-from tcservice.services import stored_models
+from tcservice.services import promotion_costs, stored_models
 
 _SAMPLE = 2000
 _ENOUGH = 100  # fewer documents say too little
@@ -16,14 +16,14 @@ _RATE_EVIDENCE = 20  # labels, expected or found, before a ratio counts
 _NAMED = 5
 
 
-def warnings(engine: Engine, row: ModelRow, corpus_name: str) -> list[str]:
-    with engine.connect() as conn:
-        model, corpus = stored_models.load(conn, row.id), corpora.find(conn, corpus_name)
-        sample = (
-            documents.spread_sample(conn, corpus.id, corpus.change_number, _SAMPLE) if corpus else Texts()
-        )
-    found = []
-    if not model.all_negative_documents and not (corpus and corpus.id == row.corpus_id):
+def review(engine: Engine, row: ModelRow, corpus_name: str, since_year: int | None) -> list[str]:
+    """The expected cost, then the warnings."""
+    with engine.connect().execution_options(isolation_level="REPEATABLE READ") as conn:
+        model, corpus = stored_models.load(conn, row.id), corpora.get(conn, corpus_name)
+        sample = documents.spread_sample(conn, corpus.id, corpus.change_number, _SAMPLE)
+        cost = promotion_costs.estimate(conn, row, corpus, sample, since_year)
+        found = promotion_costs.worse_than_live(conn, row, corpus)
+    if not model.all_negative_documents and corpus.id != row.corpus_id:
         found.append(
             f"Every training document of {row.label} has a category, so it has never seen one that belongs "
             f"to none, and will give too many labels if '{corpus_name}' holds such documents. Train on a sample "
@@ -31,7 +31,7 @@ def warnings(engine: Engine, row: ModelRow, corpus_name: str) -> list[str]:
         )
     if len(sample) >= _ENOUGH:
         found += _unknown_words(model, sample) + _label_rates(model, sample)
-    return found
+    return [cost, *(f"Warning: {text}" for text in found)]
 
 
 def _unknown_words(model: Model, sample: Texts) -> list[str]:

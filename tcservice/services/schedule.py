@@ -10,8 +10,7 @@ from sqlalchemy import Connection, Engine
 from tcservice.db import corpora, schedules
 from tcservice.db.schedules import Schedule
 from tcservice.errors import UsageError, suggestion
-from tcservice.redact import without_passwords
-from tcservice.services import nightly
+from tcservice.feed.locations import checked_source
 from tcservice.services.names import checked_name
 
 _FIRST_TIME = time(2)
@@ -21,7 +20,7 @@ def change(engine: Engine, corpus: str, source: str | None, at: str | None, time
     """What is not given stays as it was."""
     with engine.begin() as conn:
         old = schedules.of_corpus(conn, corpus)
-        source = nightly.checked_source(source) if source else old.source if old else None
+        source = checked_source(source) if source else old.source if old else None
         if source is None:
             raise UsageError(f"'{corpus}' has no feed yet. Give one with --from.")
         schedules.save(
@@ -55,7 +54,7 @@ def listing(conn: Connection) -> list[dict[str, Any]]:
     return [
         {
             "corpus": each.corpus,
-            "source": without_passwords(each.source),
+            "source": each.source,
             "at": f"{each.time_of_day:%H:%M}",
             "time_zone": each.time_zone,
             "next_run": next_run(each),

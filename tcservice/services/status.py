@@ -1,29 +1,56 @@
-"""What the database knows about the state of the service."""
+"""What the database knows about the state of the service, and what in it calls for an operator."""
 
 from typing import Any
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
-from tcservice.db import job_trees, mesh, processes, schema
+from tcservice.db import files, job_trees, mesh, nights, processes, schema
 from tcservice.db.engine import describe, is_transient
-from tcservice.services import schedule
+from tcservice.services import nightly, schedule
 
 
-def of_database(engine: Engine) -> dict[str, Any]:
+def of_database(engine: Engine, max_age_hours: float) -> dict[str, Any]:
     try:
         with engine.connect() as conn:
             found = {"postgres": "running", "schema": schema.current(conn)}
             if not schema.is_current(conn):
-                return found | {"notices": ["The schema is not up to date. Run `tcadmin db upgrade`."]}
-            release = mesh.release(conn)
-            return found | {
-                "worker_slots": processes.count_alive(conn, "worker"),
-                "schedulers": processes.count_alive(conn, "scheduler"),
-                "jobs": job_trees.count_unfinished(conn),
-                "mesh": release and release.source,
-                "schedules": schedule.listing(conn),
-            }
+                return found | {"problems": ["The schema is not up to date. Run `tcadmin db upgrade`."]}
+            return found | _service(conn, max_age_hours)
     except Exception as error:
         if not is_transient(error):
             raise
-        return {"postgres": "unreachable", "reason": describe(error)}
+        return {"postgres": "unreachable", "problems": [f"PostgreSQL cannot be reached: {describe(error)}"]}
+
+
+def _service(conn: Connection, max_age_hours: float) -> dict[str, Any]:
+    release, last_nights = mesh.release(conn), nights.latest(conn)
+    notices = [text for night in last_nights for text in nightly.gap_notice(conn, night.pop("corpus_id"))]
+    found = {
+        "worker_slots": processes.count_alive(conn, "worker"),
+        "schedulers": processes.count_alive(conn, "scheduler"),
+        "jobs": job_trees.count_unfinished(conn),
+        "mesh": release and release.source,
+        "schedules": schedule.listing(conn),
+        "nights": last_nights,
+        "bad_files": files.failed_in_feeds(conn),
+        "failed_jobs": job_trees.recent_failures(conn, max_age_hours),
+        "notices": notices,
+    }
+    return found | {"problems": _problems(found, max_age_hours)}
+
+
+def _problems(found: dict[str, Any], max_age_hours: float) -> list[str]:
+    problems = [] if found["worker_slots"] else ["No worker is alive."]
+    if found["schedules"] and not found["schedulers"]:
+        problems.append("No scheduler is alive, so no night will start.")
+    # With schedules, only their corpora are due each night. With none, someone's cron may run the nights.
+    watched = {each["corpus"] for each in found["schedules"]} or {"medline"}
+    problems += [
+        f"{night['corpus']} has had no good night for {night['hours_since']:.1f} hours."
+        for night in found["nights"]
+        if night["corpus"] in watched and night["hours_since"] > max_age_hours
+    ]
+    problems += [
+        f"{each['file']} could not be ingested into {each['corpus']}." for each in found["bad_files"]
+    ]
+    return problems + [f"Job {job['id']} ({job['title']}) failed." for job in found["failed_jobs"]]

@@ -1,6 +1,5 @@
 """Sends files to the workers through the database, each as a child job that ingests it."""
 
-import hashlib
 import shutil
 import tempfile
 import time
@@ -8,13 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from tcservice.db import files, job_trees
 from tcservice.db.blobs import JOB_FILES
 from tcservice.db.files import FileEntry
 from tcservice.db.jobs import NewJob
 from tcservice.errors import InputError
+from tcservice.feed.naming import md5_of
 from tcservice.formats.sources import Source
 from tcservice.services.job import Job
 
@@ -27,6 +27,7 @@ _CHUNK_BYTES = 1 << 20
 class Upload:
     source: Source
     stamp: str | None = None
+    md5: str | None = None  # what its publisher says
 
 
 @dataclass
@@ -50,13 +51,19 @@ def send(job: Job, corpus_id: int, uploads: Sequence[Upload], options: Mapping[s
                 sent.skipped.append(upload.source.name)
         except InputError as error:
             sent.unreadable.append({"file": upload.source.name, "error": str(error)})
+            if upload.stamp:
+                entry = FileEntry(Path(upload.source.name).name, "", 0, options, upload.stamp)
+                with job.transaction() as conn:
+                    files.record(conn, corpus_id, entry, error=str(error))
     return sent
 
 
 def _send_one(job: Job, corpus_id: int, upload: Upload, options: Mapping[str, Any]) -> bool:
     name = upload.source.name
     with _rewindable(upload.source) as stream:
-        md5 = hashlib.file_digest(cast(Any, stream), lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+        md5 = md5_of(stream)
+        if upload.md5 not in (None, md5):
+            raise InputError(name, "does not match its .md5 file: it is damaged, or still being copied.")
         entry = FileEntry(Path(name).absolute().name, md5, stream.tell(), options, upload.stamp)
         stream.seek(0)
         with job.transaction() as conn:

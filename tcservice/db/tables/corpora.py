@@ -16,7 +16,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
-from tcservice.db.tables.base import counter, flag, identity, metadata, now, owner, strings
+from tcservice.db.tables.base import counter, flag, identity, metadata, moment, now, owner, strings
 
 corpora = Table(
     "corpora",
@@ -25,6 +25,7 @@ corpora = Table(
     Column("name", Text, nullable=False, unique=True),
     counter("change_number", big=True),  # the last one given out
     now("created_at"),
+    counter("first_nlm_file"),  # a feed's earlier files are not wanted
 )
 
 documents = Table(
@@ -51,6 +52,9 @@ documents = Table(
     Column("title", Text, nullable=False),
     Column("abstract", Text, nullable=False),
     Column("mesh", Text),  # see tcservice.headings
+    Column("listed_year", SmallInteger),  # of the latest NLM file that had any version of it
+    moment("indexed_at"),  # when MeSH arrived for a record that had come without
+    Index(None, "corpus_id", "indexed_at", postgresql_where=text("indexed_at IS NOT NULL")),
     UniqueConstraint("doc_id", "corpus_id"),
     UniqueConstraint("corpus_id", "change_number"),
     CheckConstraint("split IN ('train', 'test')", name="split"),

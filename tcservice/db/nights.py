@@ -1,0 +1,109 @@
+"""The record of nightly batches, and the live models' scores on MeSH that arrived later."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection
+
+from tcservice.db import copy, sql
+from tcservice.db.deployments import Deployment
+
+_USUAL_NIGHTS = 30
+
+
+def add(
+    conn: Connection,
+    job_id: int,
+    corpus_id: int,
+    counts: Mapping[str, int],
+    notices: Sequence[str],
+    error: str | None,
+) -> None:
+    """A retried job replaces its row."""
+    sql.execute(
+        conn,
+        """DELETE FROM nights WHERE id = :job;
+           INSERT INTO nights (id, corpus_id, started_at, finished_at, files, failed_files, new, revised, deleted,
+                               no_text, notices, error)
+           SELECT id, :corpus, started_at, clock_timestamp(), :files, :failed_files, :new, :revised, :deleted,
+                  :no_text, :notices, :error FROM jobs WHERE id = :job""",
+        job=job_id,
+        corpus=corpus_id,
+        notices=sql.storable(notices),
+        error=sql.storable(error),
+        **counts,
+    )
+
+
+def add_labels(conn: Connection, rows: Iterable[Sequence[Any]]) -> None:
+    columns = "night_id, model, version, category, documents, labels, usual_rate, shifted"
+    copy.copy_rows(conn, f"night_labels ({columns})", rows)
+
+
+def usual(
+    conn: Connection, corpus_id: int, model: str, version: int, before: int
+) -> dict[str, tuple[int, int]]:
+    """For each category, the labels and documents of the version's latest earlier nights."""
+    query = """SELECT category, sum(labels), sum(documents) FROM night_labels
+               WHERE model = :model AND night_id IN (
+                   SELECT id FROM nights n WHERE corpus_id = :corpus AND id < :before AND EXISTS (
+                       SELECT FROM night_labels
+                       WHERE night_id = n.id AND model = :model AND version = :version AND documents > 0)
+                   ORDER BY id DESC LIMIT :nights) GROUP BY 1"""
+    found = sql.rows(
+        conn, query, corpus=corpus_id, model=model, version=version, before=before, nights=_USUAL_NIGHTS
+    )
+    return {category: (labels, documents) for category, labels, documents in found}
+
+
+def latest(conn: Connection) -> list[dict[str, Any]]:
+    """For each corpus that has a schedule or has had a night: its last night, and its last good one."""
+    return sql.dicts(
+        conn,
+        """SELECT c.id AS corpus_id, c.name AS corpus, last.finished_at AS last_night, good.at AS last_good_night,
+                  CAST(extract(epoch FROM now() - coalesce(good.at, first.at, s.last_run_at)) / 3600 AS float8)
+                      AS hours_since,
+                  ARRAY(SELECT model || ' ' || category FROM night_labels WHERE night_id = last.id AND shifted
+                        ORDER BY 1) AS shifted
+           FROM corpora c LEFT JOIN schedules s ON s.corpus_id = c.id
+           LEFT JOIN LATERAL (SELECT id, finished_at FROM nights WHERE corpus_id = c.id
+                              ORDER BY finished_at DESC LIMIT 1) last ON true,
+           LATERAL (SELECT max(finished_at) AS at FROM nights WHERE corpus_id = c.id AND error IS NULL) good,
+           LATERAL (SELECT min(started_at) AS at FROM nights WHERE corpus_id = c.id) first
+           WHERE s.corpus_id IS NOT NULL OR last.id IS NOT NULL ORDER BY c.name""",
+    )
+
+
+def audit(conn: Connection, deployment: Deployment, days: int) -> list[dict[str, Any]]:
+    """Per category, the model's own verdicts against MeSH that arrived lately, and after it was trained."""
+    return sql.dicts(
+        conn,
+        """WITH arrived AS MATERIALIZED (
+               SELECT id FROM documents
+               WHERE corpus_id = :corpus AND mesh IS NOT NULL AND (title <> '' OR abstract <> '')
+                   AND indexed_at > greatest(now() - make_interval(days => :days),
+                                             (SELECT created_at FROM models WHERE id = :model))
+                   AND change_number <= :reached AND coalesce(year >= :since_year, true)),
+           given AS (SELECT document_id, category COLLATE "default" FROM predictions JOIN arrived ON id = document_id
+                     WHERE deployment_id = :deployment AND assigned),
+           truth AS (SELECT document_id, category FROM known_labels JOIN arrived ON id = document_id
+                     WHERE source = 'mesh'),
+           cells AS (
+               SELECT category, count(*) FILTER (WHERE g.document_id = t.document_id) AS tp,
+                      count(*) FILTER (WHERE t.document_id IS NULL) AS fp,
+                      count(*) FILTER (WHERE g.document_id IS NULL) AS fn
+               FROM given g FULL JOIN truth t USING (document_id, category) GROUP BY 1)
+           SELECT k.code AS category, (SELECT count(*) FROM arrived) AS documents,
+                  coalesce(tp, 0) AS tp, coalesce(fp, 0) AS fp, coalesce(fn, 0) AS fn
+           FROM model_categories m
+           JOIN categories k ON k.corpus_id = :corpus AND k.code = m.category
+               AND k.mesh_rule IS NOT NULL AND NOT k.mesh_pending
+           LEFT JOIN cells ON cells.category = k.code
+           WHERE m.model_id = :model ORDER BY k.code COLLATE "C" """,
+        corpus=deployment.corpus_id,
+        model=deployment.model_id,
+        deployment=deployment.id,
+        reached=deployment.reached,
+        since_year=deployment.since_year,
+        days=days,
+    )

@@ -1,0 +1,145 @@
+"""Listing and downloading over HTTP, from a server that may stall, break off or answer with an error page."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeVar, cast
+from urllib.parse import unquote
+
+import httpx
+from lxml import html
+
+from tcservice.errors import InputError
+from tcservice.feed.naming import checksum_in, md5_of
+
+Progress = Callable[[int, int | None], None]  # bytes so far, and in all
+T = TypeVar("T")
+
+MAX_FILE_BYTES = 4 << 30  # NLM's largest are near 300 MB
+_MAX_PAGE_BYTES = 16 << 20
+_TRIES = 5
+_RETRIED_STATUSES = (408, 416, 425, 429, 500, 502, 503, 504)
+_LONGEST_PAUSE = 60
+
+
+class _TryAgain(Exception):
+    def __init__(self, problem: str, after: float = 0) -> None:
+        super().__init__(problem)
+        self.after = after
+
+
+class Remote:
+    def __init__(self, client: httpx.Client, first_pause: float) -> None:
+        self._client, self._first_pause = client, first_pause
+
+    def names(self, directory: str, wanted: Callable[[list[str]], list[str]]) -> list[str]:
+        """The wanted ones of the names that a directory's page links to. A page with none is an error."""
+
+        def attempt() -> list[str]:
+            page = self._page(directory)
+            if page is None:
+                raise InputError(directory, "the server has no such directory (status 404).")
+            links = cast(list[str], html.fromstring(b"<div>" + page).xpath("//a/@href"))
+            if names := wanted(
+                [unquote(link.partition("?")[0].rpartition("/")[2]) for link in links if link]
+            ):
+                return names
+            raise _TryAgain("the page lists none of the files that were expected")
+
+        return self._persist(directory, attempt)
+
+    def checksum(self, url: str) -> str | None:
+        """What the file's .md5 says, or None if it has none."""
+
+        def attempt() -> str | None:
+            page = self._page(url + ".md5")
+            found = None if page is None else checksum_in(page.decode(errors="replace"))
+            if page is not None and found is None:
+                raise _TryAgain("the answer is not a checksum")
+            return found
+
+        return self._persist(url + ".md5", attempt)
+
+    def download(self, url: str, file: BinaryIO, progress: Progress, verify: bool = True) -> str:
+        """Fill the file, resuming where a transfer broke off, and return its MD5."""
+
+        def attempt() -> str:
+            self._transfer(url, file, progress)
+            file.seek(0)
+            is_page = file.read(512).lstrip().lower().startswith((b"<!doctype html", b"<html"))
+            md5 = md5_of(file)
+            # Asked for only now, so that a file republished meanwhile is judged by its new checksum.
+            if is_page or (verify and self.checksum(url) not in (None, md5)):
+                file.truncate(0)
+                raise _TryAgain(
+                    "the server sent a web page in its place" if is_page else "it does not match its .md5"
+                )
+            return md5
+
+        md5 = self._persist(url, attempt, lambda: file.seek(0, 2))
+        file.seek(0)
+        return md5
+
+    def _transfer(self, url: str, file: BinaryIO, progress: Progress) -> None:
+        have = file.seek(0, 2)
+        # Raw bytes: some servers label a .gz file as gzip-encoded, and the checksum is of the .gz.
+        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+        with self._client.stream("GET", url, headers=headers) as response:
+            if not response.headers.get("Content-Range", "").startswith(f"bytes {have}-"):
+                have = file.truncate(file.seek(0))
+            _require_success(url, response)
+            length = response.headers.get("Content-Length", "")
+            total = have + int(length) if length.isdecimal() else None
+            for chunk in response.iter_raw():
+                have += file.write(chunk)
+                if max(have, total or 0) > MAX_FILE_BYTES:
+                    raise InputError(url, f"is larger than the limit of {MAX_FILE_BYTES >> 30} GiB.")
+                progress(have, total)
+
+    def _page(self, url: str) -> bytes | None:
+        with self._client.stream("GET", url) as response:
+            if response.status_code == httpx.codes.NOT_FOUND:
+                return None
+            _require_success(url, response)
+            page = bytearray()
+            for chunk in response.iter_bytes():
+                page += chunk
+                if len(page) > _MAX_PAGE_BYTES:
+                    raise InputError(
+                        url, f"is no listing or checksum: it exceeds {_MAX_PAGE_BYTES >> 20} MiB."
+                    )
+            return bytes(page)
+
+    def _persist(self, url: str, attempt: Callable[[], T], reached: Callable[[], int] = lambda: 0) -> T:
+        """Try with doubling pauses. A try that got further than any before it does not count."""
+        failures = furthest = 0
+        while True:
+            try:
+                return attempt()
+            except (_TryAgain, httpx.RequestError) as error:
+                failures = 1 if reached() > furthest else failures + 1
+                furthest = max(furthest, reached())
+                if failures >= _TRIES:
+                    problem = str(error).rstrip(".") or type(error).__name__
+                    raise InputError(url, f"could not be fetched in {_TRIES} tries: {problem}.") from error
+                pause = max(self._first_pause * 2 ** (failures - 1), getattr(error, "after", 0))
+                time.sleep(min(pause, _LONGEST_PAUSE))
+
+
+@contextmanager
+def connect(timeout: float) -> Iterator[Remote]:
+    """Proxies come from HTTPS_PROXY, HTTP_PROXY and NO_PROXY, and logins from ~/.netrc."""
+    auth = httpx.NetRCAuth() if (Path.home() / ".netrc").is_file() else None
+    headers = {"User-Agent": "tcservice"}
+    with httpx.Client(auth=auth, headers=headers, timeout=timeout, follow_redirects=True) as client:
+        yield Remote(client, first_pause=timeout / 120)
+
+
+def _require_success(url: str, response: httpx.Response) -> None:
+    problem = f"the server answered {response.status_code} {response.reason_phrase}"
+    if response.status_code in _RETRIED_STATUSES:
+        after = response.headers.get("Retry-After", "")
+        raise _TryAgain(problem, int(after) if after.isdecimal() else 0)
+    if not response.is_success:
+        raise InputError(url, f"{problem}.")
