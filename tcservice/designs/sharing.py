@@ -43,7 +43,7 @@ def solves_per_category(fit: Sequence[Cell], cross_validated: bool) -> int | Non
     total = 0
     for recipe in fit[0].recipe.members():
         values = recipe.effective()
-        if values.get("variance.method") == "search":
+        if values.get("variance.method") == "search" or values["em.form"] != "none":
             return None
         grid = set(values.get("variance.grid") or values.get("svm.grid") or ())
         folded = needs_folds(fit, cross_validated) or values.get("prior.family") == "corrected_elastic"

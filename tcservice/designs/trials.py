@@ -84,10 +84,12 @@ def held_out_fold(data: TrainingSet, folds: int, fold: int, seed: int) -> Trial:
     )
 
 
-def score(cells: Sequence[Cell], trial: Trial, steps: Steps, cache: Cache) -> Scored:
-    """Make the one fit that these cells share, and score the documents that it is measured on."""
+def score(
+    cells: Sequence[Cell], trial: Trial, steps: Steps, cache: Cache, fitted: Fit | None = None
+) -> Scored:
+    """Make the fit that these cells share, unless EM has, and score the documents that it is measured on."""
     unseen = trial.unseen
-    fitted = fit(cells[0].recipe, trial.training, steps, cache, needs_folds(cells, unseen is None))
+    fitted = fitted or fit(cells[0].recipe, trial.training, steps, cache, needs_folds(cells, unseen is None))
     if unseen is None:
         assert fitted.held_out.scores is not None
         return Scored(fitted, trial.training.labels, fitted.held_out.scores)

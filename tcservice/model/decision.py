@@ -53,6 +53,11 @@ class Decision:
         return Predictions(scores, self.probabilities(scores), assigned)
 
 
+def default_cut(recipe: Recipe) -> float:
+    """The score of the learner's own boundary, before any calibration."""
+    return _HALF.get(recipe.blr.link, 0.0) if recipe.learner == "blr" and not recipe.is_ensemble else 0.0
+
+
 def needs_held_out(recipe: Recipe) -> bool:
     return _is_calibrated(recipe) or recipe.effective().get("threshold.scores") == "out_of_fold"
 

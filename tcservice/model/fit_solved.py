@@ -56,6 +56,8 @@ def _choose(solver: Solver, fitted: list[int]) -> tuple[Choice, tuple[float, ...
     """The variances; and if they come from a grid, the grid with its cross-validation."""
     task, recipe = solver.task, solver.task.recipe
     k, is_svm = task.rows.k, recipe.learner == "svm"
+    if task.variances is not None:
+        return Choice(task.variances, np.zeros(k, bool)), (), {}
     method = (
         (recipe.svm.c if isinstance(recipe.svm.c, str) else "fixed") if is_svm else recipe.variance.method
     )

@@ -94,6 +94,10 @@ class Problems:
         return _Given(scale, variance, mode)
 
     def _learned(self, weight: Floats, positive: NDArray[np.bool_], fold: Fold) -> Floats:
+        if (em := self._task.recipe.em).form == "safe":
+            # The pool's weight in the loss is low, but which terms it shows with a category counts for more.
+            n, weight = self._task.rows.n, weight.copy()
+            weight[n:] = (weight[n:] > 0) * np.float32(em.term_weight)
         # Categories that are known on the same rows share a fold's totals.
         if fold not in self._totals or not np.array_equal(self._totals[fold][0], weight):
             self._totals[fold] = weight, self._presence.frequencies(weight)

@@ -27,6 +27,7 @@ class Task:
     cache: Cache
     wants_held_out: bool
     keeps_fits: bool  # whether other recipes may follow, for which single fits are worth caching
+    variances: NDArray[np.float64] | None = None  # (k,), to use in place of the recipe's method
 
     def selected(self, category: int, fold: Fold) -> NDArray[np.intp] | None:
         """The category's features, chosen without the fold's labels; None for all of them."""

@@ -14,7 +14,7 @@ from tcservice.errors import UsageError, suggestion
 from tcservice.recipe.section import Condition, Section
 
 _BOUNDS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
-_NOUNS: dict[Any, str] = {bool: "true, false", int: "a whole number", float: "a number"}
+_NOUNS: dict[Any, str] = {bool: "true, false", int: "a whole number", float: "a number", str: "a name"}
 
 
 @dataclass(frozen=True)

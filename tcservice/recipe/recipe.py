@@ -8,6 +8,7 @@ from pydantic import PositiveFloat, ValidationError, field_serializer, field_val
 from tcservice.errors import UsageError
 from tcservice.recipe import keys, learners, rules
 from tcservice.recipe.decisions import Threshold
+from tcservice.recipe.em import Em
 from tcservice.recipe.features import Latent, Selection, Text, Weighting
 from tcservice.recipe.section import Section, key
 
@@ -74,6 +75,7 @@ class Recipe(Section):
     least_squares: learners.LeastSquares = learners.LeastSquares()
     tree: learners.Tree = learners.Tree()
     ensemble: Ensemble = Ensemble()
+    em: Em = Em()
     threshold: Threshold = Threshold()
 
     @classmethod
@@ -105,6 +107,9 @@ class Recipe(Section):
 
     def with_values(self, values: Mapping[str, Any]) -> Self:
         return self.from_flat(self.flat() | dict(values))
+
+    def without_em(self) -> Self:
+        return self.model_copy(update={"em": Em()})
 
     def effective(self) -> dict[str, Any]:
         """The flat form without the keys that have no effect under the others' values."""

@@ -6,7 +6,7 @@ from typing import Any
 from tcservice.errors import UsageError
 
 # Members are combined on one set of folds, and labels are decided once, from the combined scores.
-_SHARED = ("folds", "seed", "single_label", "calibration", "text.source", "threshold.", "ensemble.")
+_SHARED = ("folds", "seed", "single_label", "calibration", "text.source", "threshold.", "ensemble.", "em.")
 
 
 def check(flat: Mapping[str, Any]) -> None:
@@ -41,6 +41,8 @@ def _problems(flat: Mapping[str, Any]) -> Iterator[str]:
         yield "Given features have no text in which to find MeSH terms. Set mesh=off."
     if flat["latent.method"] != "none" and not flat["latent.keep_terms"]:
         yield from _without_terms(flat)
+    if flat["em.form"] == "safe" and flat["em.weight"] != 1 and not _takes_weights(flat):
+        yield "This learner gives every document the same weight. Set em.weight=1, or em.form=classic."
     if flat["selection.criterion"] != "none" and _shares_features(flat):
         yield (
             "Selection is per category, but k nearest neighbours and kernel SVMs compare documents once for "
@@ -55,6 +57,11 @@ def _without_terms(flat: Mapping[str, Any]) -> Iterator[str]:
 
 def _has_concepts(flat: Mapping[str, Any]) -> bool:
     return bool(flat["text.concepts"] and flat["mesh"] != "off")
+
+
+def _takes_weights(flat: Mapping[str, Any]) -> bool:
+    is_linear_svm = flat["learner"] == "svm" and flat["svm.kernel"] == "linear"
+    return bool(flat["learner"] in ("blr", "multinomial") or is_linear_svm)
 
 
 def _shares_features(flat: Mapping[str, Any]) -> bool:

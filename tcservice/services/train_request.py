@@ -9,10 +9,14 @@ from tcservice.db.jobs import NewJob
 from tcservice.recipe import Recipe
 from tcservice.recipe.build import apply_assignments
 from tcservice.services import given_features
+from tcservice.services.em import request as em_request
 from tcservice.services.names import checked_name
 
 
 def training(conn: Connection, corpus: str, name: str, recipe: Recipe, preset: str | None) -> NewJob:
+    if recipe.em.form != "none":
+        found = corpora.get(conn, corpus)
+        return em_request.from_recipe(conn, found, name, given_features.suited(conn, found, recipe), preset)
     params = {"name": checked_name(name, "model"), "preset": preset} | _inputs(conn, corpus, recipe)
     return NewJob("train", f"train {name} on {corpus}", params)
 

@@ -12,7 +12,7 @@ from functools import cache
 
 from sqlalchemy import Connection
 
-from tcservice.db import corpora, experiments, mesh
+from tcservice.db import corpora, em, experiments, mesh
 from tcservice.db.experiments import Experiment
 from tcservice.db.known_labels import Labelled
 from tcservice.designs.cells import Cell
@@ -54,15 +54,16 @@ def read_documents(conn: Connection, experiment: Experiment, name: str) -> Docum
         else None
     )
     evidence = f"{training.fingerprint} {test and test.fingerprint} {_mesh_in_use(conn, experiment)}"
+    evidence += "".join(map(str, em.pools_of_experiment(conn, experiment.id)))
     return Documents(corpus.id, training, test, hashlib.sha256(evidence.encode()).hexdigest()[:16])
 
 
 def require_unchanged(conn: Connection, experiment: Experiment, name: str, documents: Documents) -> None:
     if experiments.fingerprint(conn, experiment.id, name) != documents.fingerprint:
         raise TcError(
-            f"The labelled documents of '{name}', or the loaded MeSH, have changed since '{experiment.name}' "
-            "began, so new cells could not be compared with the old. Run the design under another name, on a "
-            "fixed copy (`tcadmin corpus sample`) if the corpus keeps changing."
+            f"The labelled documents of '{name}', the loaded MeSH or EM's pool have changed since "
+            f"'{experiment.name}' began, so new cells could not be compared with the old. Run the design under "
+            "another name, on a fixed copy (`tcadmin corpus sample`) if the corpus keeps changing."
         )
 
 
@@ -75,6 +76,7 @@ class Workspace:
     def __init__(self, key: Hashable, job: Job, documents: Documents, design: Design) -> None:
         self.key, self.job, self.cache = key, job, Cache(_CACHE_MB)
         self.fingerprint = documents.fingerprint
+        self.labelled = documents.corpus_id, documents.training
         self._design = design
         self._folds: dict[int, Trial] = {}
 
@@ -105,7 +107,8 @@ _kept: list[tuple[Workspace, threading.Timer]] = []
 def workspace(job: Job, experiment: Experiment, corpus: str) -> Iterator[Workspace]:
     with job.snapshot() as conn:
         stored = experiments.fingerprint(conn, experiment.id, corpus)
-        key = (experiment.created_at, stored, corpora.get(conn, corpus), _mesh_in_use(conn, experiment))
+        others = _mesh_in_use(conn, experiment), *em.pools_of_experiment(conn, experiment.id)
+        key = (experiment.created_at, stored, corpora.get(conn, corpus), others)
         if (found := _take(key)) is None:
             documents = read_documents(conn, experiment, corpus)
             require_unchanged(conn, experiment, corpus, documents)

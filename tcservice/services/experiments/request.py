@@ -13,6 +13,7 @@ from tcservice.designs.design import Design
 from tcservice.errors import NotFoundError, TcError, UsageError, suggestion
 from tcservice.learn.metrics import MEASURES
 from tcservice.recipe import Recipe
+from tcservice.services.em.request import checked_pool
 from tcservice.services.given_features import suited
 from tcservice.services.names import checked_name
 
@@ -52,6 +53,8 @@ def start(conn: Connection, name: str, design: Design, cells: Sequence[Cell]) ->
     if mesh.release(conn) is None and all(cell.recipe.mesh == "required" for cell in cells):
         raise TcError("This design needs MeSH. Load it with `tcadmin mesh load`.")
     measured_on = {corpus: _measured_on(conn, design, corpus) for corpus in design.corpora}
+    for recipe in {c.recipe.em.pool: c.recipe for c in cells if c.recipe.em.form != "none"}.values():
+        checked_pool(conn, recipe)
     experiments.add_corpora(conn, experiment.id, measured_on)
     for corpus in design.corpora:
         experiments.add_cells(conn, experiment.id, _rows(conn, corpus, cells))

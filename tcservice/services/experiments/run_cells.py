@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from sqlalchemy import Connection
@@ -17,6 +17,8 @@ from tcservice.designs.trials import CellResult, FamilyCache, measure_cell, scor
 from tcservice.errors import TcError
 from tcservice.model.steps import Arrays, Part, Prefixed
 from tcservice.services import shared_steps
+from tcservice.services.em.cell import fit_with_em
+from tcservice.services.em.stored import StoredFiles
 from tcservice.services.experiments.inputs import Workspace, read_cells, workspace
 from tcservice.services.job import Job, LeaseLostError
 
@@ -48,6 +50,15 @@ class _Turns(shared_steps.StoredSteps):
             results.append(self._result(name, index, part))
             self._in_parts += (time.monotonic() - began) * is_new
         return results
+
+    def in_turn(self, task: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
+        """For EM, which stores its own results."""
+        if self._in_parts > shared_steps.CHILD_SECONDS:
+            raise _TurnOver
+        began = time.monotonic()
+        written = task()
+        self._in_parts += time.monotonic() - began
+        return written
 
 
 def run(job: Job) -> None:
@@ -88,7 +99,11 @@ def _run_family(cells: Sequence[Cell], space: Workspace, steps: _Turns) -> Outco
     cache = FamilyCache(space.cache)
     for number, sharing in enumerate(fits(cells), 1):
         with _recording_failure(sharing, outcomes):
-            scored = score(sharing, space.trial(sharing[0]), Prefixed(steps, f"Fit {number}: "), cache)
+            recipe, trial, fitted = sharing[0].recipe, space.trial(sharing[0]), None
+            if recipe.em.form != "none":
+                files = StoredFiles(space.job, space.job.id, f"{space.fingerprint}/EM {number}/")
+                fitted = fit_with_em(files, recipe, trial.training, *space.labelled, steps.in_turn)
+            scored = score(sharing, trial, Prefixed(steps, f"Fit {number}: "), cache, fitted)
             for cell in sharing:
                 with _recording_failure([cell], outcomes):
                     outcomes[cell.number] = measure_cell(cell, scored)

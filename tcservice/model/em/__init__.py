@@ -1,0 +1,1 @@
+"""EM: training on labelled documents and on a pool that the model labels for itself."""

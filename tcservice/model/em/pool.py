@@ -1,0 +1,126 @@
+"""The pool as EM sees it, and which of its documents may be used."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tcservice.errors import TcError
+from tcservice.learn.em import DOCUMENT, Table, lowest_lots
+from tcservice.model.data import CountSource
+from tcservice.recipe import Recipe
+
+Keys = NDArray[np.uint64]  # hashes of normalised texts
+
+LEFT_OUT = {"test": "test documents", "training": "training documents", "short": "shorter than em.min_length"}
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """The texts that the pool must not bring in again."""
+
+    test: Keys
+    training: Keys
+    median_length: float  # of the training texts, in characters
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """The documents with text in one block of the pool."""
+
+    ids: Sequence[int]
+    changes: Sequence[int]
+    titles: Sequence[str]
+    abstracts: Sequence[str]
+    keys: Keys
+
+
+class Pool(Protocol):
+    @property
+    def blocks(self) -> int: ...
+
+    def known(self) -> Known: ...
+
+    def listing(self, block: int) -> Listing: ...
+
+    def counts(self, documents: Table) -> CountSource: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """One block."""
+
+    documents: Table  # those that may be used
+    left_out: dict[str, int]  # by the keys of LEFT_OUT
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """The whole pool, in a size that does not depend on it."""
+
+    size: int  # the documents in use
+    last_lot: int  # those with a higher one are beyond em.pool_size
+    sample: Table  # the em.max_documents lowest lots
+    left_out: dict[str, int]
+
+
+def survey(listing: Listing, known: Known, recipe: Recipe) -> Survey:
+    texts = list(zip(listing.titles, listing.abstracts, strict=True))
+    shortest = recipe.em.min_length * known.median_length if recipe.em.form == "safe" else 0
+    reasons = {
+        "test": np.isin(listing.keys, known.test),
+        "training": np.isin(listing.keys, known.training),
+        "short": np.array([len(title) + len(abstract) < shortest for title, abstract in texts], bool),
+    }
+    usable, left_out = np.ones(len(texts), bool), {}
+    for reason, applies in reasons.items():
+        left_out[reason] = int((usable & applies).sum())
+        usable &= ~applies
+    documents = np.empty(len(texts), DOCUMENT)
+    documents["lot"], documents["id"], documents["change"] = (
+        _lots(texts, recipe.seed),
+        listing.ids,
+        listing.changes,
+    )
+    return Survey(documents[usable], left_out)
+
+
+def take_census(surveys: Iterable[Survey], again: Iterable[Survey], recipe: Recipe) -> Census:
+    """The surveys are streamed twice, since the cut for em.pool_size depends on their total."""
+    total, left_out = 0, Counter[str]()
+    for each in surveys:
+        total += len(each.documents)
+        left_out.update(each.left_out)
+    if not total:
+        advice = "Set em.min_length=0, or use" if left_out["short"] else "Use"
+        raise TcError(
+            f"The pool '{recipe.em.pool}' has no document that EM can use. Left out: "
+            f"{describe_left_out(left_out)}. {advice} a corpus with other texts."
+        )
+    last_lot = (2**64 - 1) * min(recipe.em.pool_size or total, total) // total
+    size, sample = 0, np.empty(0, DOCUMENT)
+    for each in again:
+        used = each.documents[each.documents["lot"] <= np.uint64(last_lot)]
+        size += len(used)
+        sample = lowest_lots(np.concatenate([sample, used]), recipe.em.max_documents)
+    if not size:
+        raise TcError(
+            f"The sample of about {recipe.em.pool_size} documents came out empty. Raise em.pool_size."
+        )
+    return Census(size, last_lot, sample, {reason: left_out[reason] for reason in LEFT_OUT})
+
+
+def describe_left_out(left_out: dict[str, int]) -> str:
+    return (
+        ", ".join(f"{left_out[why]:,} {what}" for why, what in LEFT_OUT.items() if left_out.get(why))
+        or "none"
+    )
+
+
+def _lots(texts: Iterable[tuple[str, str]], seed: int) -> Keys:
+    encoded = (f"{seed}\0{title}\0{abstract}".encode() for title, abstract in texts)
+    return np.frombuffer(b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in encoded), "<u8")

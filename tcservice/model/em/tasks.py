@@ -1,0 +1,202 @@
+"""The work of each task of an EM run.
+
+Pseudo-labels carry what their maker knew. If one model labelled the pool for all folds, each held-out
+document would return through its neighbours in the pool, and flatter the scores, thresholds and calibration.
+So every fold runs an EM of its own, vocabulary included, and its held-out documents are only ever scored.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tcservice.learn import em
+from tcservice.learn.em import Table
+from tcservice.model import storage
+from tcservice.model.data import CountSource, PseudoLabelled, TrainingSet
+from tcservice.model.decision import default_cut
+from tcservice.model.em.files import FINAL, Shelf, Task, model_task, packed, packed_training
+from tcservice.model.em.pool import Census, Known, Pool, Survey, survey, take_census
+from tcservice.model.fit import Fit, fit
+from tcservice.model.scorer import Scorer
+from tcservice.model.steps import InProcess, Steps
+from tcservice.model.train import Training, decide, train
+from tcservice.recipe import Recipe
+from tcservice.text.analyzer import Analyzer
+from tcservice.text.counts import Counts
+
+Written = dict[str, bytes]
+
+BLOCKS_PER_SHARD = 5
+_SCORER = "/scorer"
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    recipe: Recipe
+    data: TrainingSet
+    pool: Pool
+    shelf: Shelf
+    start: Callable[[], Training] | None = None  # the recipe without EM, where that is trained already
+    steps: Steps = field(default_factory=InProcess)
+
+    def do(self, task: Task) -> Written:
+        method: Callable[[Task], Written] = getattr(self, f"_{task.kind}")
+        return method(task)
+
+    @property
+    def shards(self) -> int:
+        return -(-self.pool.blocks // BLOCKS_PER_SHARD)
+
+    @cached_property
+    def folds(self) -> NDArray[np.int32]:
+        return np.asarray(self.shelf.values(Task("start"))["folds"])
+
+    @cached_property
+    def census(self) -> Census:
+        return Census(**self.shelf.values(Task("census")))
+
+    def _start(self, task: Task) -> Written:
+        training = self.start() if self.start else train(self.recipe.without_em(), self.data, self.steps)
+        values = self.recipe.effective()
+        is_tuned = values.get("variance.method") in ("grid", "search") or values.get("svm.c") == "grid"
+        # Choosing them again would put a cross-validation inside every fold of every round.
+        chosen = np.array([each.variance or 1.0 for each in training.model.summaries])
+        variances = chosen if is_tuned and not self.recipe.ensemble.members else None
+        small = {"folds": training.held_out.folds, "variances": variances}
+        return packed(task, small) | packed_training(task, training)
+
+    def _known(self, task: Task) -> Written:
+        return packed(task, vars(self.pool.known()))
+
+    def _survey(self, task: Task) -> Written:
+        known = Known(**self.shelf.values(Task("known")))
+        return packed(task, vars(survey(self.pool.listing(task.part), known, self.recipe)))
+
+    def _census(self, task: Task) -> Written:
+        blocks = range(self.pool.blocks)
+        return packed(task, vars(take_census(self._surveys(blocks), self._surveys(blocks), self.recipe)))
+
+    def _label(self, task: Task) -> Written:
+        """One shard's pseudo-positives. It holds one model and one block at a time."""
+        scorer, quotas = self._teacher(task), self._quotas(task)
+        # A document that scores no higher than an empty one has nothing to teach.
+        floor = default_cut(self.recipe) if quotas is None else scorer.score_nothing()
+        last_lot = self.census.sample["lot"][-1] if quotas is None else np.uint64(self.census.last_lot)
+        picks = np.empty(0, em.PICK)
+        for each in self._surveys(range(self.pool.blocks)[task.part * BLOCKS_PER_SHARD :][:BLOCKS_PER_SHARD]):
+            documents = each.documents[each.documents["lot"] <= last_lot]
+            if not len(documents):
+                continue
+            scores = scorer.score_counts(self.pool.counts(documents))
+            wanted = scores > floor
+            if self.recipe.single_label:
+                is_best = scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+                wanted = is_best if quotas is None else wanted & is_best
+            if quotas is not None:
+                wanted &= em.within_quota(np.where(wanted, scores, -np.inf), quotas)
+            picks = em.best_picks(np.concatenate([picks, em.picks_of(documents, scores, wanted)]), quotas)
+        return packed(task, {"picks": picks})
+
+    def _fit(self, task: Task) -> Written:
+        """One fold's model, and its scores for the documents that it has never seen."""
+        counts, held = _remembering(self.data.counts), self.folds == task.fold
+        weights = None if self.data.weights is None else self.data.weights[~held]
+        data = replace(
+            self.data, labels=self.data.labels[~held], counts=_rows(counts, ~held), weights=weights
+        )
+        scorer = self._refit(task, data).scorer
+        scores = scorer.score_counts(_rows(counts, held))
+        return packed(task, {"scores": scores}) | packed(task, scorer.to_state(), _SCORER)
+
+    def _round(self, task: Task) -> Written:
+        picks, before, rows = np.empty(0, em.PICK), np.empty(0, em.PICK), 0
+        if task.round:
+            picks, before = (
+                self._picks(task),
+                self.shelf.values(Task("round", task.round - 1), "/picks")["picks"],
+            )
+            rows = len(self._documents(task, picks))
+        positives = np.bincount(picks["category"], minlength=len(self.data.categories)).tolist()
+        validation = em.validate(self._out_of_fold(task.round), self.data.labels)
+        summary = em.Round(task.round, rows, em.labels_changed(before, picks), positives, *validation)
+        return packed(task, asdict(summary)) | packed(task, {"picks": picks}, "/picks")
+
+    def _model(self, task: Task) -> Written:
+        fitted = self._refit(task, self.data)
+        held_out = replace(fitted.held_out, folds=self.folds, scores=self._out_of_fold(task.round))
+        return packed(task, {}) | packed_training(
+            task, decide(replace(fitted, held_out=held_out), self.recipe)
+        )
+
+    def _refit(self, task: Task, data: TrainingSet) -> Fit:
+        recipe = self.recipe if task.round else self.recipe.without_em()
+        data = replace(data, pseudo=self._pseudo_labelled(task)) if task.round else data
+        variances = self.shelf.values(Task("start"))["variances"]
+        return fit(recipe, data, self.steps, held_out=False, variances=variances, decides=False)
+
+    def _pseudo_labelled(self, task: Task) -> PseudoLabelled:
+        picks = self._picks(task)
+        documents = self._documents(task, picks)
+        counts = _remembering(self.pool.counts(documents))
+        picked = em.positives(documents, picks, len(self.data.categories))
+        if self.recipe.em.form == "classic":
+            return PseudoLabelled(counts, picked.astype(np.int8), np.ones(len(documents), np.float32))
+        is_background = np.isin(documents["lot"], self._background(task)["lot"])
+        scores = self._teacher(task).score_counts(counts)
+        labels = em.safe_labels(picked, scores, is_background, self._plan(task))
+        return PseudoLabelled(counts, labels, np.full(len(documents), self.recipe.em.weight, np.float32))
+
+    def _teacher(self, task: Task) -> Scorer:
+        """The same fold's model of the round before."""
+        if task.fold == FINAL:
+            return storage.load(self.shelf.files.read(f"{model_task(task.round - 1).name}/model")).scorer
+        return Scorer.from_state(self.shelf.values(Task("fit", task.round - 1, task.fold), _SCORER))
+
+    def _plan(self, task: Task) -> em.Plan:
+        labels, options = self.data.labels[self.folds != task.fold], self.recipe.em
+        return em.make_plan(labels, self.census.size, options.share, options.max_documents)
+
+    def _quotas(self, task: Task) -> NDArray[np.int64] | None:
+        return self._plan(task).quotas if self.recipe.em.form == "safe" else None
+
+    def _background(self, task: Task) -> Table:
+        return self.census.sample[: self._plan(task).background if self.recipe.em.form == "safe" else None]
+
+    def _picks(self, task: Task) -> Table:
+        picks, quotas = np.empty(0, em.PICK), self._quotas(task)
+        for shard in range(self.shards):
+            more = self.shelf.values(Task("label", task.round, task.fold, shard))["picks"]
+            picks = em.best_picks(np.concatenate([picks, more]), quotas)
+        return picks
+
+    def _documents(self, task: Task, picks: Table) -> Table:
+        return em.lowest_lots(np.concatenate([picks["document"], self._background(task)]))
+
+    def _surveys(self, blocks: range) -> Iterator[Survey]:
+        return (Survey(**self.shelf.values(Task("survey", part=block))) for block in blocks)
+
+    def _out_of_fold(self, round: int) -> NDArray[np.float32]:
+        scores = np.empty(self.data.labels.shape, np.float32)
+        for fold in range(self.folds.max() + 1):
+            scores[self.folds == fold] = self.shelf.values(Task("fit", round, fold))["scores"]
+        return scores
+
+
+def _rows(source: CountSource, rows: NDArray[np.bool_]) -> CountSource:
+    return lambda analyzer: source(analyzer).rows(np.flatnonzero(rows)).compact()
+
+
+def _remembering(source: CountSource) -> CountSource:
+    """Keeps the last counts only, so that an ensemble does not hold those of all its members."""
+    last: dict[str, Counts] = {}
+
+    def counts(analyzer: Analyzer) -> Counts:
+        if analyzer.fingerprint not in last:
+            last.clear()
+            last[analyzer.fingerprint] = source(analyzer)
+        return last[analyzer.fingerprint]
+
+    return counts

@@ -1,0 +1,1 @@
+"""EM as jobs: the request, the run with its children, and EM inside an experiment."""

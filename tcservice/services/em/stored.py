@@ -1,0 +1,95 @@
+"""The pool and the files of an EM run, in the database."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from tcservice.db import corpora, documents, em
+from tcservice.db.blobs import JOB_FILES
+from tcservice.db.corpora import BLOCK_SIZE, Span
+from tcservice.errors import TcError
+from tcservice.learn.em import Table
+from tcservice.model.data import CountSource
+from tcservice.model.em.pool import Keys, Known, Listing
+from tcservice.services.counts import VectorSet
+from tcservice.services.job import Job
+from tcservice.services.trained_texts import text_keys
+
+
+@dataclass(frozen=True, eq=False)
+class StoredPool:
+    """A corpus up to a change number. What is ingested while EM runs stays out."""
+
+    job: Job
+    corpus_id: int
+    upto: int
+    training_corpus_id: int
+    training_ids: NDArray[np.int64]
+
+    @property
+    def blocks(self) -> int:
+        return len(self._spans)
+
+    @property
+    def _spans(self) -> list[Span]:
+        return corpora.spans(0, self.upto)
+
+    def known(self) -> Known:
+        with self.job.snapshot() as conn:
+            test, _ = _measure(conn, em.ids_in_test_split(conn, [self.training_corpus_id, self.corpus_id]))
+            training, lengths = _measure(conn, self.training_ids.tolist())
+        return Known(test, training, float(np.median(lengths)))
+
+    def listing(self, block: int) -> Listing:
+        with self.job.snapshot() as conn:
+            texts = documents.texts_in(conn, self.corpus_id, self._spans[block])
+        keys = text_keys(texts.titles, texts.abstracts)
+        return Listing(texts.ids, texts.change_numbers, texts.titles, texts.abstracts, keys)
+
+    def counts(self, documents: Table) -> CountSource:
+        self.job.progress("Reading the pool")
+        ids, changes = documents["id"], documents["change"]
+        return lambda analyzer: VectorSet(self.job, self.corpus_id, analyzer).counts(ids, changes)
+
+
+def _measure(conn: Connection, ids: Sequence[int]) -> tuple[Keys, list[int]]:
+    keys, lengths = [np.empty(0, np.uint64)], []
+    for at in range(0, len(ids), BLOCK_SIZE):
+        texts = documents.texts_of(conn, ids[at : at + BLOCK_SIZE])
+        keys.append(text_keys(texts.titles, texts.abstracts))
+        lengths += [len(title) + len(text) for title, text in zip(texts.titles, texts.abstracts, strict=True)]
+    return np.unique(np.concatenate(keys)), lengths
+
+
+@dataclass(frozen=True)
+class StoredFiles:
+    """Files of the job `owner`. The prefix holds a fingerprint of the inputs, so other data never mix in."""
+
+    job: Job
+    owner: int
+    prefix: str
+
+    def names(self) -> Collection[str]:
+        with self.job.snapshot() as conn:
+            found = JOB_FILES.names(conn, self.owner)
+        return [name.removeprefix(self.prefix) for name in found if name.startswith(self.prefix)]
+
+    def read(self, name: str) -> bytes:
+        with self.job.snapshot() as conn:
+            data = JOB_FILES.read(conn, self.owner, self.prefix + name)
+        if data is None:
+            raise TcError(
+                "The files of this EM run are gone, as a stopped job keeps them a week. Start it anew."
+            )
+        return data
+
+    def write(self, conn: Connection, written: Mapping[str, bytes]) -> None:
+        for name, data in written.items():
+            JOB_FILES.write(conn, self.owner, self.prefix + name, data)
+
+    def delete(self, conn: Connection, names: Collection[str]) -> None:
+        for name in names:
+            JOB_FILES.delete(conn, self.owner, self.prefix + name)
