@@ -1,0 +1,123 @@
+"""The wheel, built from the source archive and installed outside the checkout, runs the main job."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import venv
+import zipfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tcservice.local.stack import Stack
+from tests import samples
+from tests.data import ROOT
+from tests.processes import is_alive, kill
+
+
+def build(target, source, output):
+    command = [sys.executable, "-m", "hatchling", "build", "--target", target, "--directory", output]
+    subprocess.run(command, cwd=source, check=True, capture_output=True)
+    [product] = output.iterdir()
+    return product
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("build")
+    with tarfile.open(build("sdist", ROOT, folder / "sdist")) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder / "source")
+    return build("wheel", next((folder / "source").iterdir()), folder / "wheel")
+
+
+@pytest.fixture(scope="module")
+def site(wheel, tmp_path_factory):
+    """A new environment with the wheel. It borrows the dependencies, but not the editable checkout."""
+    folder = tmp_path_factory.mktemp("venv")
+    venv.create(folder, symlinks=True)
+    [site] = folder.glob("lib/python*/site-packages")
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(site)
+    return site
+
+
+@pytest.fixture
+def stack(tmp_path):
+    stack = Stack(tmp_path / "home")
+    yield stack
+    stack.stop()
+
+
+@pytest.fixture
+def tcadmin(site, stack, tmp_path):
+    environment = {
+        name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "TC_KEEP_WORKERS")
+    }
+    environment |= {"TC_HOME": str(stack.home), "TC_CONCURRENCY": "1"}
+
+    def run(*arguments):
+        command = [site.parents[2] / "bin" / "python", "-m", "tcservice", *arguments]
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+def pids(stack):
+    return {process.name: process.pid for process in stack.status() if process.running}
+
+
+def test_the_wheel_holds_one_package_with_all_its_files(wheel):
+    places = {"tcservice": "tcservice", "alembic": "tcservice/migrations", "workers": "tcservice/workers"}
+    expected = {
+        str(Path(place, path.relative_to(ROOT / folder)))
+        for folder, place in places.items()
+        for path in (ROOT / folder).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts and path.name != ".DS_Store"
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected - {
+            "tcservice/workers.py"
+        }
+        [entry_points] = (name for name in archive.namelist() if name.endswith("/entry_points.txt"))
+        assert b"tcadmin = tcservice.cli.main:main" in archive.read(entry_points)
+
+
+def test_the_main_job_through_a_crash_an_upgrade_and_a_restore(tcadmin, stack, site, tmp_path):
+    samples.write_jsonl(tmp_path / "train.jsonl", samples.abstracts())
+    heart = samples.article(1, "Cardiac infarction", "Angina after a coronary stent.")
+    samples.write_pubmed(tmp_path / "feed" / "pubmed25n0001.xml.gz", heart)
+
+    tcadmin("ingest", "train.jsonl", "--corpus", "topics")
+    # A new installation compiles its kernels again, and this learner needs the fewest.
+    tcadmin("train", "topics", "--name", "topics", "--set", "learner=naive_bayes")
+    tcadmin("model", "promote", "topics")
+    tcadmin("db", "backup", "before the night")
+    first = pids(stack)
+    assert list(first) == ["postgres", "redis", "worker", "scheduler"]
+
+    [orphan] = psutil.Process(first["worker"]).children()
+    kill(first["worker"])
+    (site / "tcservice" / "errors.py").touch()  # as an upgrade would
+    tcadmin("nightly", "run", "--from", "feed")
+    assert not is_alive(orphan.pid)
+    assert [name for name, pid in pids(stack).items() if pid != first[name]] == ["worker", "scheduler"]
+    labels = tcadmin("sql", "SELECT doc_id, category FROM api.labels", "--format", "json")
+    assert json.loads(labels) == [{"doc_id": "1", "category": "heart"}]
+
+    tcadmin("db", "restore", "before the night", "--replace")
+    last = pids(stack)
+    assert list(last) == list(first)
+    state = "SELECT model, live_on, (SELECT count(*) FROM api.labels) AS labels FROM api.models"
+    restored = json.loads(tcadmin("sql", state, "--format", "json"))
+    assert restored == [{"model": "topics", "live_on": ["medline"], "labels": 0}]
+
+    tcadmin("down")
+    assert not any(map(is_alive, last.values()))
