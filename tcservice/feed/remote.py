@@ -19,7 +19,8 @@ T = TypeVar("T")
 MAX_FILE_BYTES = 4 << 30  # NLM's largest are near 300 MB
 _MAX_PAGE_BYTES = 16 << 20
 _TRIES = 5
-_RETRIED_STATUSES = (408, 416, 425, 429, 500, 502, 503, 504)
+_BAD_RANGE = 416
+_RETRIED_STATUSES = (408, _BAD_RANGE, 425, 429, 500, 502, 503, 504)
 _LONGEST_PAUSE = 60
 
 
@@ -86,7 +87,8 @@ class Remote:
         # Raw bytes: some servers label a .gz file as gzip-encoded, and the checksum is of the .gz.
         headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
         with self._client.stream("GET", url, headers=headers) as response:
-            if not response.headers.get("Content-Range", "").startswith(f"bytes {have}-"):
+            continues = response.headers.get("Content-Range", "").startswith(f"bytes {have}-")
+            if response.status_code == _BAD_RANGE or (response.is_success and not continues):
                 have = file.truncate(file.seek(0))
             _require_success(url, response)
             length = response.headers.get("Content-Length", "")

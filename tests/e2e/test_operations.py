@@ -1,0 +1,245 @@
+"""A year in an operator's life: the feed, the baseline, exports, watching and pruning."""
+
+import csv
+import io
+import json
+import random
+
+import pytest
+
+from tests import samples
+from tests.mirror import Mirror
+from tests.samples import article, deletion, write_jsonl, write_pubmed
+
+TEXT = {topic: " ".join(words) for topic, words in samples.TOPICS.items()}
+HEART, CANCER, VIRUS = TEXT["heart"], TEXT["cancer"], TEXT["virus"]
+TITLES = "SELECT doc_id, title FROM api.documents WHERE corpus = :c ORDER BY 1"
+
+
+@pytest.fixture(scope="module")
+def service(stage, tmp_path_factory):
+    """A database of its own, as `status` and `prune` look at everything. The model `m` has three versions."""
+    with stage.database() as made:
+        made.start_worker(TC_DOWNLOAD_TIMEOUT="2", NO_PROXY="127.0.0.1")
+        made(
+            "ingest",
+            write_jsonl(tmp_path_factory.mktemp("ops") / "t.jsonl", samples.abstracts(200)),
+            "--corpus",
+            "t",
+        )
+        for rule in ("f1", "t11u", "t13u"):
+            made("train", "t", "--name", "m", "--set", f"threshold.rule={rule}")
+        yield made
+
+
+@pytest.fixture
+def feed(service, name, tmp_path):
+    """A mirror, and a corpus on which m@1 is live."""
+
+    def add(number, *elements):
+        path = write_pubmed(tmp_path / f"pubmed{number}.xml.gz", *elements)
+        mirror.publish(path.name, path.read_bytes())
+        return path.name
+
+    def run(*command, code=0):
+        return service.json(
+            *(command or ("nightly", "run")), "--from", mirror.url, "--corpus", mirror.corpus, code=code
+        )
+
+    with Mirror() as mirror:
+        mirror.add, mirror.run, mirror.corpus = add, run, name("feed")
+        service("model", "promote", "m@1", "--corpus", mirror.corpus)
+        yield mirror
+
+
+def test_a_bad_file_shows_in_status_until_a_later_night_gets_it(service, feed):
+    bad = feed.add("26n0001", article(1, "first"), article(2, "first"))
+    feed.faults[feed.add("26n0002", article(1, "second"))] = ["truncate", "page"]
+    feed.faults[bad] = ["page"] * 5
+    assert [each["status"] for each in feed.run(code=1)["files"]] == ["failed", "ingested"]
+    assert bad in service("status", "--check", code=1).err
+    assert [each["status"] for each in feed.run()["files"]] == ["ingested"]
+    assert service.json("status", "--check")["bad_files"] == []
+    assert service.rows(TITLES, c=feed.corpus) == [("1", "second"), ("2", "first")]
+    nights = "SELECT succeeded, files, failed_files, new FROM api.nights WHERE corpus = :c ORDER BY night"
+    assert service.rows(nights, c=feed.corpus) == [(False, 1, 1, 1), (True, 1, 0, 1)]
+
+
+def test_gaps_republished_files_and_a_starting_point(service, feed):
+    for number in (1, 2, 5):
+        feed.add(f"26n000{number}", article(number, "old"))
+    assert "pubmed26n0003 to pubmed26n0004" in feed.run("fetch", "updates", "--start-at", 2)["notices"][0]
+    for number in (2, 3, 4):
+        feed.add(f"26n000{number}", article(number, "new"))
+    assert feed.run()["notices"] == ["pubmed26n0002.xml.gz has a new checksum, so it is ingested again."]
+    assert service.rows(TITLES, c=feed.corpus) == [("2", "new"), ("3", "new"), ("4", "new"), ("5", "old")]
+    assert len(feed.ranges("pubmed26n0005.xml.gz")) == 1
+
+
+def test_a_file_in_a_folder_waits_until_it_matches_its_checksum(service, feed, tmp_path):
+    name = feed.add("26n0001", article(1, HEART))
+    (tmp_path / f"{name}.md5").write_bytes(feed.files[f"{name}.md5"])
+    (tmp_path / name).write_bytes(feed.files[name][:40])
+    night = ("nightly", "run", "--from", tmp_path, "--corpus", feed.corpus)
+    assert "still being copied" in service(*night, code=1).err
+    (tmp_path / name).write_bytes(feed.files[name])
+    assert service.json(*night)["new"] == 1
+
+
+def test_a_new_baseline_relabels_only_changes_and_retires_only_when_whole(service, feed):
+    feed.add(
+        "25n0001", article(1, HEART), article(2, CANCER), article(3, VIRUS), article(4, HEART, version=2)
+    )
+    feed.run("fetch", "baseline")
+    old = dict(feed.files)
+    feed.files.clear()
+    feed.add("26n0001", article(1, HEART), article(4, HEART))
+    feed.faults[feed.add("26n0002", article(2, VIRUS))] = [404]
+    partial = feed.run("fetch", "baseline", code=1)
+    assert (partial["retired"], partial["models"][0]["documents"]) == (0, 0)
+    whole = feed.run("fetch", "baseline")
+    assert (whole["retired"], whole["models"][0]["documents"]) == (1, 1)
+    service.rows("DELETE FROM files WHERE name LIKE 'pubmed25%'")
+    feed.files.update(old)
+    feed.run()
+    labels = "SELECT doc_id, category FROM api.labels WHERE corpus = :c ORDER BY 1"
+    assert service.rows(labels, c=feed.corpus) == [("1", "heart"), ("2", "virus"), ("4", "heart")]
+
+
+def test_a_baseline_that_loses_too_much_needs_force(feed):
+    feed.add("25n0001", *(article(n, "text") for n in range(1, 1200)))
+    feed.run("fetch", "baseline")
+    feed.add("26n0001", article(1, "text"))
+    assert "--force-retire" in feed.run("fetch", "baseline")["notices"][0]
+    assert feed.run("fetch", "baseline", "--force-retire")["retired"] == 1198
+
+
+def replay(copy, rows):
+    for row in rows:
+        if row["op"] == "label":
+            copy.add(
+                (row["model"], int(row["version"]), row["doc_id"], row["category"], float(row["probability"]))
+            )
+        elif row["op"] != "cursor":
+            copy -= {
+                each for each in copy if each[0] == row["model"] and row.get("doc_id") in (None, "", each[2])
+            }
+
+
+def test_replaying_the_exports_equals_the_view_at_every_step(service, feed, tmp_path):
+    rng, on = random.Random(1), ("--corpus", feed.corpus)
+    from_jsonl, from_csv, sizes = set(), set(), []
+
+    def changes():
+        chosen = rng.sample(range(1, 13), 4)
+        return [article(n, rng.choice([HEART, CANCER, VIRUS, ""])) for n in chosen[1:]] + [
+            deletion(chosen[0])
+        ]
+
+    for number, step in enumerate(
+        "night night ingest night promote night rollback ingest retire promote".split()
+    ):
+        if step in ("night", "ingest"):
+            name = feed.add(f"26n{number:04}", *changes())
+            feed.run() if step == "night" else service("ingest", tmp_path / name, *on)
+        else:
+            service("model", step, "m@2" if step == "promote" else "m", *on)
+        lines = service("export", "labels", *on, "--cursor-file", tmp_path / "jsonl").out.splitlines()
+        replay(from_jsonl, map(json.loads, lines))
+        printed = service("export", "labels", *on, "--cursor-file", tmp_path / "csv", "--format", "csv").out
+        replay(from_csv, csv.DictReader(io.StringIO(printed)))
+        view = "SELECT model, version, doc_id, category, probability FROM api.labels WHERE corpus = :c"
+        assert from_jsonl == from_csv == set(service.rows(view, c=feed.corpus)), step
+        sizes.append(len(from_jsonl))
+    assert max(sizes) > 3
+    cursor = (tmp_path / "jsonl").read_text()
+    assert [row["op"] for row in service.json("export", "labels", *on, "--since", cursor)] == ["cursor"]
+    assert "not a cursor" in service("export", "labels", *on, "--since", "12", code=2).err
+
+
+def test_mesh_that_arrives_later_audits_the_model_and_replaces_its_guess(service, feed, tmp_path):
+    (scheme := tmp_path / "scheme.csv").write_text("category,name,mesh\nheart,,D006331:noexp\n")
+    service("categories", "load", scheme, "--corpus", feed.corpus, "--label-from-mesh")
+    texts = {1: HEART, 2: HEART, 3: CANCER, 4: HEART, 5: VIRUS}
+    feed.add("26n0001", *(article(n, text) for n, text in texts.items()))
+    feed.run()
+    heart, other = [("D006331", "Heart Diseases")], [("D006801", "Humans")]
+    feed.add(
+        "26n0002",
+        *(article(n, texts[n], mesh=m) for n, m in {1: heart, 2: other, 3: heart, 5: heart}.items()),
+    )
+    feed.run()
+    [row] = service.json("nightly", "audit", "--corpus", feed.corpus)["categories"]
+    assert [row[key] for key in ("documents", "tp", "fp", "fn", "precision", "recall")] == [
+        4,
+        1,
+        1,
+        2,
+        1 / 2,
+        1 / 3,
+    ]
+    best = "SELECT doc_id, source FROM api.best_labels WHERE corpus = :c AND category = 'heart' ORDER BY 1"
+    assert service.rows(best, c=feed.corpus) == [("1", "mesh"), ("3", "mesh"), ("4", "model"), ("5", "mesh")]
+
+
+def test_a_shift_in_a_rate_is_flagged_and_an_old_night_fails_the_check(service, feed):
+    for night, hearts in enumerate((20, 24, 120), 1):
+        feed.add(
+            f"26n000{night}",
+            *(article(night * 1000 + n, HEART if n < hearts else CANCER) for n in range(200)),
+        )
+        feed.run()
+    shifted = (
+        "SELECT rate, usual_rate FROM api.night_labels WHERE corpus = :c AND category = 'heart' AND shifted"
+    )
+    assert service.rows(shifted, c=feed.corpus) == [(0.6, 0.11)]
+    service("nightly", "schedule", "--from", feed.url, "--corpus", feed.corpus)
+    assert not any("good night" in each for each in service.json("status")["problems"])
+    service.rows("UPDATE nights SET finished_at = finished_at - interval '2 days'")
+    assert f"{feed.corpus} has had no good night for 48" in service("status", "--check", code=1).err
+    service("nightly", "schedule", "--off", "--corpus", feed.corpus)
+
+
+def test_promotion_can_be_limited_and_warns_of_a_worse_version(service, feed):
+    feed.add("26n0001", article(1, HEART, year=1990), article(2, HEART, year=2024))
+    feed.run()
+    service(
+        "train", "t", "--name", "m", "--set", "selection.criterion=chi_square", "--set", "selection.terms=1"
+    )
+    assert "scores worse" in service("model", "promote", "m", "--corpus", feed.corpus, "--dry-run").err
+    shown = service("model", "promote", "m@2", "--corpus", feed.corpus, "--since-year", 2020).err
+    assert "About 1 documents" in shown
+    assert "scores worse" not in shown
+    for view in ("labels", "label_status"):
+        assert service.rows(f"SELECT doc_id, version FROM api.{view} WHERE corpus = :c", c=feed.corpus) == [
+            ("2", 2)
+        ]
+
+
+def test_prune_keeps_what_is_live_and_the_way_back(service, feed):
+    feed.add("26n0001", article(1, HEART))
+    feed.run()
+    for version in (2, 3):
+        service("model", "promote", f"m@{version}", "--corpus", feed.corpus)
+    kept = "SELECT array_agg(version ORDER BY version) FROM api.deployments WHERE corpus = :c"
+    service("prune", "--older-than", 0, "--dry-run")
+    assert service.value(kept, c=feed.corpus) == [1, 2, 3]
+    service("prune", "--older-than", 0)
+    assert service.value(kept, c=feed.corpus) == [2, 3]
+    assert service.rows("SELECT kind FROM api.jobs") == [("prune",)]
+    assert service.value("SELECT count(*) FROM vector_blocks") == 0
+    service("model", "rollback", "m", "--corpus", feed.corpus)
+    service("prune", "--all")
+    feed.add("26n0002", article(2, HEART))
+    feed.run()
+    assert service.rows("SELECT version FROM api.labels WHERE corpus = :c", c=feed.corpus) == [(2,), (2,)]
+
+
+def test_fetch_mesh_takes_the_newest_and_keeps_it_when_a_page_comes_instead(service, feed, tmp_path):
+    for year in (2025, 2026):
+        path = samples.write_mesh(tmp_path / f"desc{year}.xml", [("D006331", f"Heart {year}", "C14")])
+        feed.files[path.name] = path.read_bytes()
+    service("fetch", "mesh", "--from", feed.url)
+    feed.faults["desc2025.xml"] = ["page"] * 5
+    assert "a web page" in service("fetch", "mesh", "--from", feed.url + "desc2025.xml", code=1).err
+    assert service.rows("SELECT name FROM api.mesh") == [("Heart 2026",)]
