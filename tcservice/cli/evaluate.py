@@ -23,7 +23,8 @@ _WHERE = {
 }
 _CATEGORY = ("category", "name", "positives")
 _COMPARED = ("a", "b", "difference", "low", "high", "better")
-_NARROWEST_NAME = 12
+_NARROWEST_NAME, _WIDEST_NAME = 12, 40
+_PIPE_WIDTH = 100_000
 
 
 class Basis(StrEnum):
@@ -187,16 +188,24 @@ def _round(value: Any) -> Any:
     return round(value, 4) + 0.0 if isinstance(value, float) else value
 
 
-def _print_fitted(rows: Sequence[Row], columns: list[str]) -> None:
-    """Names take what room the terminal has left, so that no figure is folded."""
+def _print_fitted(rows: Sequence[Row], columns: Sequence[str]) -> None:
+    """On a narrow terminal the names are cut first, and then the figures go on in a further table."""
     rows = _rounded(rows)
-    others = [name for name in columns if name != "name"]
-    used = sum(max(len(name), *(len(cell(row[name])) for row in rows)) + 2 for name in others)
-    room = shutil.get_terminal_size().columns - used - 1 if sys.stdout.isatty() else 60
-    if room < _NARROWEST_NAME or not any(row["name"] for row in rows):
-        columns = others
-    shortened = [
-        {**row, "name": row["name"] if len(row["name"]) <= room else row["name"][: room - 1] + "…"}
-        for row in rows
-    ]
-    print_rows(shortened, Format.TABLE, columns)
+    widths = {name: max(len(name), *(len(cell(row[name])) for row in rows)) + 2 for name in columns}
+    line = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
+    room = min(line - sum(width for name, width in widths.items() if name != "name"), _WIDEST_NAME)
+    if room >= _NARROWEST_NAME and any(row["name"] for row in rows):
+        print_rows([{**row, "name": _cut(row["name"], room)} for row in rows], Format.TABLE, columns)
+        return
+    table = ["category"]
+    for name in (name for name in columns if name not in ("category", "name")):
+        if len(table) > 1 and sum(widths[each] for each in (*table, name)) > line + 2:
+            print_rows(rows, Format.TABLE, table)
+            print()
+            table = ["category"]
+        table.append(name)
+    print_rows(rows, Format.TABLE, table)
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"

@@ -9,6 +9,7 @@ import numpy as np
 from tcservice.db.staging import doc_id
 from tcservice.model.model import Model
 from tcservice.records import Record
+from tcservice.services.given_features import check_kind
 
 _BATCH = 2000
 
@@ -33,6 +34,7 @@ class Classified:
 def classify(model: Model, records: Iterable[Record], top: int | None = None) -> Iterator[Classified]:
     remaining = iter(records)
     while batch := list(islice(remaining, _BATCH)):
+        check_kind(model.recipe, [record.abstract for record in batch])
         found = model.predict([record.title for record in batch], [record.abstract for record in batch])
         orders = np.argsort(-found.probabilities, axis=1, kind="stable")
         for record, order, chances, assigned in zip(

@@ -42,8 +42,8 @@ def explain(
         row = models.resolve(conn, model, prefer_live=True, corpus=document.corpus)
     if not (document.title.strip() or document.abstract.strip()):
         raise TcError("The document has no text, so no model gives it a label.")
-    check_kind(row, [document.abstract])
     loaded = stored_models.load(conn, row.id)
+    check_kind(loaded.recipe, [document.abstract])
     codes = list(dict.fromkeys(categories)) or _likeliest(loaded, document)
     explanations = [loaded.explain(document.title, document.abstract, code) for code in codes]
     return Explained(row, document, {each.code: each.name for each in loaded.categories}, explanations)

@@ -104,10 +104,10 @@ def _binary_column(codes: list[str], category: str | None) -> int | None:
 
 def _of_model(conn: Connection, corpus: Corpus, reference: str) -> tuple[Vectorizer, list[str]]:
     row = models.resolve(conn, reference)
-    given_features.check_kind(
-        row, documents.spread_sample(conn, corpus.id, corpus.change_number, 5).abstracts
-    )
-    members = stored_models.load(conn, row.id).scorer.members
+    model = stored_models.load(conn, row.id)
+    sample = documents.spread_sample(conn, corpus.id, corpus.change_number, 5)
+    given_features.check_kind(model.recipe, sample.abstracts)
+    members = model.scorer.members
     if len(members) > 1:
         raise UsageError(
             f"{row.label} combines {len(members)} models, each with its own vectors. Use a single one."

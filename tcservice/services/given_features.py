@@ -6,7 +6,6 @@ from sqlalchemy import Connection
 
 from tcservice.db import documents
 from tcservice.db.corpora import Corpus
-from tcservice.db.models import ModelRow
 from tcservice.errors import TcError
 from tcservice.formats.svmlight import is_vector
 from tcservice.recipe import Recipe
@@ -25,10 +24,10 @@ def suited(conn: Connection, corpus: Corpus, recipe: Recipe) -> Recipe:
     return recipe.with_values({"text.source": "given"}) if kinds == {True} else recipe
 
 
-def check_kind(model: ModelRow, abstracts: Sequence[str]) -> None:
+def check_kind(recipe: Recipe, abstracts: Sequence[str]) -> None:
     """A model of given features refuses prose by itself, but a text model would read pairs as words."""
-    if model.recipe["text.source"] == "text" and abstracts and all(map(is_vector, abstracts)):
+    if recipe.text.source == "text" and abstracts and all(map(is_vector, abstracts)):
         raise TcError(
-            f"{model.label} was trained on text, but these documents are SVMlight vectors. "
+            "The model was trained on text, but these documents are SVMlight vectors. "
             "Use a model that was trained on such vectors."
         )

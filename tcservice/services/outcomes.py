@@ -101,8 +101,8 @@ def _cross_validated(job: Job, corpus: Corpus, rows: Sequence[ModelRow], loaded:
         )
     why = "" if job.params["basis_given"] else f"'{corpus.name}' has no labelled test split. "
     notice = (
-        f"{why}These are cross-validated scores of the training documents. Thresholds are tuned on the same "
-        "documents, so the measures that use them are a little optimistic, most of all in rare categories."
+        f"{why}These are cross-validated scores of the training documents. Any tuning, as of thresholds, saw "
+        "the same documents, so they can be optimistic, most of all in rare categories."
     )
     kept, sampled = _sample(*held[0].labels.shape)
     labels = held[0].labels[kept]
@@ -123,8 +123,8 @@ def _score(job: Job, corpus: Corpus, rows: Sequence[ModelRow], loaded: Sequence[
             job.progress("Scoring", start, len(ids))
             texts = documents.texts_of(conn, ids[start : start + _BLOCK])
             keys.append(trained_texts.text_keys(texts.titles, texts.abstracts))
-            for row, model, part in zip(rows, loaded, parts, strict=True):
-                check_kind(row, texts.abstracts)
+            for model, part in zip(loaded, parts, strict=True):
+                check_kind(model.recipe, texts.abstracts)
                 part.append(model.scorer.score(texts.titles, texts.abstracts))
     if job.params["basis"] == "all" and not job.params["basis_given"]:
         notices.insert(

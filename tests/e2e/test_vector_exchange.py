@@ -62,6 +62,7 @@ def test_one_category_goes_out_as_signs_and_trains_the_same_model_again(service,
     assert [ours[key] for key in ("tp", "fp", "fn", "tn")] == [
         theirs[key] for key in ("tp", "fp", "fn", "tn")
     ]
+    assert "trained on text" in service("classify", tmp_path / "test.svm", "--model", first, code=1).err
     assert "trained on text" in service("evaluate", first, "--corpus", vectors, code=1).err
     assert "only on documents from SVMlight" in service("evaluate", second, "--corpus", corpus, code=1).err
 
