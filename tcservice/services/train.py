@@ -11,7 +11,6 @@ from tcservice.db.known_labels import Labelled
 from tcservice.db.models import Origin
 from tcservice.model.data import TrainingSet
 from tcservice.model.model import Model
-from tcservice.model.summary import FLAGS
 from tcservice.model.train import train
 from tcservice.recipe import Recipe
 from tcservice.services import stored_models
@@ -73,7 +72,5 @@ def _read_inputs(job: Job) -> _Inputs:
 
 
 def _summary(model: Model) -> dict[str, Any]:
-    flagged = {flag: [each.code for each in model.summaries if flag in each.flags] for flag in FLAGS}
-    warnings = [f"{', '.join(codes)}: {FLAGS[flag]}" for flag, codes in flagged.items() if codes]
     sizes = {"documents": model.documents, "categories": len(model.categories)}
-    return sizes | {"notices": [*model.notes, *warnings]}
+    return sizes | {"notices": list(model.notes)}

@@ -1,7 +1,10 @@
 """A corpus's labelled documents, as the model layer takes them."""
 
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
+import psutil
 from sqlalchemy import Connection
 
 from tcservice.db import known_labels, mesh
@@ -13,7 +16,18 @@ from tcservice.services.counts import VectorSet
 from tcservice.services.job import Job
 from tcservice.thesaurus import Thesaurus
 
-MAX_DOCUMENTS = 500_000  # training holds all its vectors in memory
+# Training holds all its vectors in memory. This is what an abstract adds to the peak under `default`.
+_BYTES_PER_DOCUMENT = 30_000
+_MOST_DOCUMENTS = 500_000
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def most_documents() -> int:
+    """As many as half of this machine's or container's memory holds."""
+    memory = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(_CONTAINER_LIMIT.read_text()))
+    return min(memory // 2 // _BYTES_PER_DOCUMENT // 1000 * 1000, _MOST_DOCUMENTS)
 
 
 def read_labelled(conn: Connection, corpus: Corpus, part: Part) -> Labelled:
@@ -22,11 +36,12 @@ def read_labelled(conn: Connection, corpus: Corpus, part: Part) -> Labelled:
 
 
 def require_labelled(conn: Connection, corpus: Corpus, part: Part) -> None:
-    found = known_labels.count(conn, corpus.id, part, MAX_DOCUMENTS + 1)
-    if found > MAX_DOCUMENTS:
+    most = most_documents()
+    found = known_labels.count(conn, corpus.id, part, most + 1)
+    if found > most:
         raise TcError(
-            f"'{corpus.name}' has more than {MAX_DOCUMENTS:,} labelled documents, too many to hold in memory. "
-            f"Use a part of it: `tcadmin corpus sample {corpus.name} --name NEW --size 100000`."
+            f"'{corpus.name}' has more than {most:,} labelled documents, too many to hold in memory. "
+            f"Use a part of it: `tcadmin corpus sample {corpus.name} --name NEW --size {min(most, 50_000)}`."
         )
     if not found:
         where = {"training": " outside its test split", "test": " in its test split", "all": ""}[part]
