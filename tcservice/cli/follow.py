@@ -35,7 +35,15 @@ def run_job(
     first_stage: Callable[[Job], None] | None = None,
 ) -> None:
     """What a command does with its job. `first_stage` runs here, to upload files that only we can see."""
-    conclude(runtime, start(runtime, job, first_stage), detach, format, report)
+    submitted = start(runtime, job, first_stage)
+    if first_stage and submitted.joined and not detach:
+        notice(f"The same work is already under way as job {submitted.id}.")
+        if (wait(runtime, submitted.id).result or {}).get("interrupted"):
+            notice("Its command ended before it had sent every file. Sending the rest.")
+            submitted = start(runtime, job, first_stage)
+        else:
+            submitted = Submitted(submitted.id)
+    conclude(runtime, submitted, detach, format, report)
 
 
 def result_of(

@@ -1,13 +1,13 @@
 """Connections to PostgreSQL, and what its failures mean."""
 
 import psycopg2
-from sqlalchemy import Engine, create_engine
+from sqlalchemy import Connection, Engine, create_engine
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from tcservice.errors import UsageError
 from tcservice.redact import without_passwords
 
-# A frozen worker must lose its locks. Nothing that we compute inside a transaction takes this long.
+# A frozen worker must lose its locks. A job's own transactions are under its lease instead.
 _WORKER_IDLE_SECONDS = 60
 # SQLSTATE prefixes: connection, idle time-out, rollback, resources, lock time-out, shutdown, system.
 _TRANSIENT_STATES = ("08", "25P03", "40", "53", "55P03", "57", "58")
@@ -32,6 +32,11 @@ def connect(url: str, worker: bool = False) -> Engine:
         raise UsageError(
             "TC_DATABASE_URL is not a valid URL. Percent-encode any @, / or : in the password."
         ) from None
+
+
+def at_once(engine: Engine) -> Connection:
+    """A connection with no transaction around its statements: a process that freezes on it holds no lock."""
+    return engine.connect().execution_options(isolation_level="AUTOCOMMIT")
 
 
 def is_transient(error: BaseException) -> bool:

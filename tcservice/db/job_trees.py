@@ -1,6 +1,7 @@
 """A job together with its descendants: cancelling, retrying and progress."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection
@@ -46,7 +47,8 @@ def requeue(conn: Connection, job: JobRow) -> None:
                between_stages = false WHERE id = :id""",
         id=job.id,
     )
-    for child in jobs.children(conn, job.id, job.stage):
+    # The next stage has children already if this one was starting them when it was stopped.
+    for child in [*jobs.children(conn, job.id, job.stage), *jobs.children(conn, job.id, job.stage + 1)]:
         if child.state in ("failed", "cancelled"):
             requeue(conn, child)
     jobs.ready_if_children_finished(conn, job.id)
@@ -105,6 +107,14 @@ def drop_abandoned_files(conn: Connection) -> None:
         """DELETE FROM job_files f
            WHERE (SELECT finished_at FROM jobs WHERE id = f.job_id) < now() - interval '7 days'""",
     )
+
+
+def interruptions(conn: Connection, key: str, since: datetime) -> int:
+    """How many jobs with this key have lost their uploader since then; 0 unless the latest is one of them."""
+    query = """SELECT coalesce(CAST(result->>'interrupted' AS boolean), false) FROM jobs
+               WHERE parent_id IS NULL AND key = :key AND created_at >= :since ORDER BY id"""
+    found = sql.column(conn, query, key=key, since=since)
+    return sum(found) if found and found[-1] else 0
 
 
 def recent_failures(conn: Connection, hours: float) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from tcservice.db import sql
 from tcservice.errors import NotFoundError
 
 UNFINISHED = "state IN ('queued', 'running', 'waiting')"
-_COLUMNS = (
+COLUMNS = (
     "id, kind, title, params, state, priority, key, parent_id, stage, checkpoint, attempt, result, error"
 )
 
@@ -75,19 +75,19 @@ def insert(conn: Connection, job: NewJob, parent: JobRow | None = None) -> int |
 
 
 def get(conn: Connection, job_id: int) -> JobRow:
-    row = sql.first(conn, f"SELECT {_COLUMNS} FROM jobs WHERE id = :id", id=job_id)
+    row = sql.first(conn, f"SELECT {COLUMNS} FROM jobs WHERE id = :id", id=job_id)
     if row is None:
         raise NotFoundError(f"There is no job {job_id}. See `tcadmin job list`.")
     return JobRow(*row)
 
 
 def with_key(conn: Connection, key: str) -> JobRow | None:
-    row = sql.first(conn, f"SELECT {_COLUMNS} FROM jobs WHERE key = :key AND {UNFINISHED}", key=key)
+    row = sql.first(conn, f"SELECT {COLUMNS} FROM jobs WHERE key = :key AND {UNFINISHED}", key=key)
     return JobRow(*row) if row else None
 
 
 def children(conn: Connection, job_id: int, stage: int) -> list[JobRow]:
-    query = f"SELECT {_COLUMNS} FROM jobs WHERE parent_id = :id AND parent_stage = :stage ORDER BY id"
+    query = f"SELECT {COLUMNS} FROM jobs WHERE parent_id = :id AND parent_stage = :stage ORDER BY id"
     return [JobRow(*row) for row in sql.rows(conn, query, id=job_id, stage=stage)]
 
 
@@ -105,7 +105,7 @@ def claim(conn: Connection, worker: str, job_id: int | None = None) -> JobRow | 
             WHERE id = (SELECT id FROM jobs WHERE state = 'queued' AND ready_at <= now()
                             {"" if job_id is None else "AND id = :id"}
                         ORDER BY priority DESC, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
-            RETURNING {_COLUMNS}""",
+            RETURNING {COLUMNS}""",
         worker=worker,
         id=job_id,
     )
@@ -116,23 +116,28 @@ def beat(
     conn: Connection, job: JobRow, activity: str | None, done: float | None, total: float | None
 ) -> bool:
     """Renew the lease. False once the job is no longer this attempt's."""
-    return sql.execute(
-        conn,
-        """UPDATE jobs SET heartbeat_at = clock_timestamp(), activity = :activity, done = :done, total = :total
+    return (
+        sql.execute(
+            conn,
+            """UPDATE jobs SET heartbeat_at = clock_timestamp(), activity = :activity, done = :done, total = :total
            WHERE id = :id AND attempt = :attempt AND stage = :stage AND state = 'running'""",
-        id=job.id,
-        attempt=job.attempt,
-        stage=job.stage,
-        activity=sql.storable(activity),
-        done=done,
-        total=total,
-    ) == 1
+            id=job.id,
+            attempt=job.attempt,
+            stage=job.stage,
+            activity=sql.storable(activity),
+            done=done,
+            total=total,
+        )
+        == 1
+    )
 
 
 def fence(conn: Connection, job: JobRow) -> bool:
     """Lock the job for a change of state, if it is still this attempt's."""
     lock(conn, job)
-    query = "SELECT 1 FROM jobs WHERE id = :id AND attempt = :attempt AND stage = :stage AND state = 'running'"
+    query = (
+        "SELECT 1 FROM jobs WHERE id = :id AND attempt = :attempt AND stage = :stage AND state = 'running'"
+    )
     return bool(sql.scalar(conn, query, id=job.id, attempt=job.attempt, stage=job.stage))
 
 
@@ -200,24 +205,3 @@ def give_back(conn: Connection, job: JobRow, reason: str, cap: int, delay: float
         reason=sql.storable(reason),
         pause=min(delay * 2 ** (losses - 1), 30),
     )
-
-
-def with_dead_heartbeat(conn: Connection, lease_seconds: float) -> list[JobRow]:
-    query = f"""SELECT {_COLUMNS} FROM jobs
-                WHERE state = 'running' AND heartbeat_at < now() - make_interval(secs => :lease)"""
-    return [JobRow(*row) for row in sql.rows(conn, query, lease=lease_seconds)]
-
-
-def name_session(conn: Connection, job: JobRow) -> None:
-    sql.execute(conn, "SELECT set_config('application_name', :name, true)", name=_session_name(job))
-
-
-def end_sessions(conn: Connection, job: JobRow) -> None:
-    """End the open transactions of one attempt, and so free whatever a frozen worker has locked."""
-    query = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-               WHERE application_name = :name AND datname = current_database() AND usename = current_user"""
-    sql.execute(conn, query, name=_session_name(job))
-
-
-def _session_name(job: JobRow) -> str:
-    return f"tcservice job {job.id} attempt {job.attempt} stage {job.stage}"

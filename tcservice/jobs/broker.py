@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from celery import Celery
 
 WAKE_TASK = "tcservice.wake"
+QUEUE = "tcservice"
 _MOST_AT_ONCE = 64  # each finished job wakes a worker for the next
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ def make_app(url: str) -> "Celery":
         accept_content=["json"],
         task_serializer="json",
         task_ignore_result=True,
-        task_default_queue="tcservice",
+        task_default_queue=QUEUE,
         # A message is taken only by a free slot; recovery is the sweep's work, not the broker's.
         task_acks_late=True,
         worker_prefetch_multiplier=1,
@@ -39,11 +40,13 @@ class Broker:
     def __init__(self, url: str) -> None:
         self._url = url
 
-    def wake(self, count: int = 1) -> bool:
-        """False if Redis could not be reached."""
+    def wake(self, count: int = 1, top_up: bool = False) -> bool:
+        """False if Redis could not be reached. With `top_up`, messages that are still waiting count."""
         try:
             with self._app.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
+                if top_up:
+                    count -= connection.default_channel.queue_declare(QUEUE).message_count
                 for _ in range(min(count, _MOST_AT_ONCE)):
                     self._app.send_task(WAKE_TASK, connection=connection, retry=False)
         except Exception as error:  # kombu and redis raise many kinds; the sweep will wake the workers later

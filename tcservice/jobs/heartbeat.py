@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tcservice.db import jobs
-from tcservice.db.engine import describe
+from tcservice.db.engine import at_once, describe
 from tcservice.services.job import Job
 
 _PROGRESS_SECONDS = 0.3
@@ -27,14 +27,16 @@ def heartbeat(job: Job, lease_seconds: float) -> Iterator[None]:
 
 
 def _beat_until(job: Job, interval: float, stop: threading.Event) -> None:
-    stored, due = job.status, time.monotonic() + interval
+    stored, due, failing = job.status, time.monotonic() + interval, False
     while not job.lost and not stop.wait(min(_PROGRESS_SECONDS, interval)):
-        if job.status == stored and time.monotonic() < due:
+        if not failing and job.status == stored and time.monotonic() < due:
             continue
         stored, due = job.status, time.monotonic() + interval
         try:
-            # One statement with no transaction around it: a process that freezes here holds no lock.
-            with job.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as conn:
+            with at_once(job.engine) as conn:
                 job.lost = not jobs.beat(conn, job.row, *stored)
+            failing = False
         except Exception as error:  # the thread must outlive a restart of the database
-            log.warning("Job %d missed a heartbeat: %s", job.id, describe(error))
+            if not failing:
+                log.warning("Job %d missed a heartbeat: %s", job.id, describe(error))
+            failing = True

@@ -1,12 +1,15 @@
 """Claiming a job, running one stage of it, and recording how that ended."""
 
+import errno
 import json
 import logging
+import socket
+import tempfile
 import time
 from collections.abc import Callable
 
 from tcservice.db import jobs
-from tcservice.db.engine import describe, is_transient
+from tcservice.db.engine import at_once, describe, is_transient
 from tcservice.db.jobs import JobRow
 from tcservice.errors import TcError
 from tcservice.jobs import kinds
@@ -15,19 +18,26 @@ from tcservice.jobs.runtime import Runtime
 from tcservice.services.job import Job, LeaseLostError
 
 _FIRST_PAUSE_SECONDS = 2
+_RECONNECT_SECONDS = 0.3
 
 log = logging.getLogger(__name__)
 
 
 def run_next(runtime: Runtime) -> None:
     """Run the ready job of highest priority, if there is one."""
-    with runtime.engine.begin() as conn:
-        row = jobs.claim(conn, runtime.process_name)
-    if row is None:
+    try:
+        with at_once(runtime.engine) as conn:
+            row = jobs.claim(conn, runtime.process_name)
+        if row is None:
+            return
+        run(runtime, row, lambda job: kinds.handler(row.kind)(job))
+        with at_once(runtime.engine) as conn:
+            more = jobs.any_ready(conn)
+    except Exception as error:
+        if not is_transient(error):
+            raise
+        log.warning("The next job is left to the sweep: %s", describe(error))
         return
-    run(runtime, row, lambda job: kinds.handler(row.kind)(job))
-    with runtime.engine.connect() as conn:
-        more = jobs.any_ready(conn)
     if more:
         runtime.broker.wake()
 
@@ -44,8 +54,8 @@ def run(runtime: Runtime, row: JobRow, handler: Callable[[Job], None]) -> None:
     except LeaseLostError:
         outcome = "lost"
     except Exception as error:
-        outcome, reason = ("interrupted" if is_transient(error) else "failed"), _reason(error)
-        _record(runtime, job, reason, again=is_transient(error))
+        reason = _reason(error)
+        outcome = _record(runtime, job, reason, again=is_transient(error) or _is_full_disk(error))
     line = {"job": row.id, "kind": row.kind, "attempt": row.attempt, "stage": row.stage, "outcome": outcome}
     times = {"seconds": time.monotonic() - started, "cpu_seconds": time.process_time() - cpu_started}
     log.info(
@@ -58,20 +68,33 @@ def _reason(error: Exception) -> str:
         return str(error)
     if is_transient(error):
         return f"PostgreSQL: {describe(error)}"
+    if _is_full_disk(error):
+        return f"The disk of {socket.gethostname()} is full ({tempfile.gettempdir()} needs room): {error}"
     log.exception("Unexpected error")
     return f"{type(error).__name__}: {describe(error)} (the worker's log has the traceback)"
 
 
-def _record(runtime: Runtime, job: Job, reason: str, again: bool) -> None:
-    try:
-        with job.transaction() as conn:
-            if again:
-                job.give_back(conn, reason, runtime.settings.max_attempts, _FIRST_PAUSE_SECONDS)
-            else:
-                job.fail(conn, reason)
-    except LeaseLostError:
-        pass
-    except Exception as error:
-        if not is_transient(error):
-            raise
-        log.warning("Job %d is left to the sweep: %s", job.id, describe(error))
+def _is_full_disk(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def _record(runtime: Runtime, job: Job, reason: str, again: bool) -> str:
+    """Returns the outcome. A restarting database is waited for, so that the job keeps its true reason."""
+    deadline = time.monotonic() + runtime.settings.lease_seconds
+    while True:
+        try:
+            with job.transaction() as conn:
+                if again:
+                    job.give_back(conn, reason, runtime.settings.max_attempts, _FIRST_PAUSE_SECONDS)
+                else:
+                    job.fail(conn, reason)
+            return "interrupted" if again else "failed"
+        except LeaseLostError:
+            return "lost"
+        except Exception as error:
+            if not is_transient(error):
+                raise
+            if time.monotonic() > deadline:
+                log.warning("Job %d is left to the sweep: %s", job.id, describe(error))
+                return "interrupted"
+            time.sleep(_RECONNECT_SECONDS)

@@ -3,8 +3,11 @@
 import logging
 import threading
 
-from tcservice.db import jobs, schedules
+from sqlalchemy import Connection
+
+from tcservice.db import job_trees, jobs, leases, schedules
 from tcservice.db.engine import describe
+from tcservice.db.schedules import Schedule
 from tcservice.jobs import runner, sweep
 from tcservice.jobs.runtime import Runtime
 from tcservice.services import nightly
@@ -17,20 +20,31 @@ log = logging.getLogger(__name__)
 
 def start_due_batches(runtime: Runtime) -> None:
     with runtime.engine.connect() as conn:
-        now = schedules.database_time(conn)
-        due = [schedule for schedule in schedules.all_schedules(conn) if next_run(schedule) <= now]
-    for schedule in due:
+        every = schedules.all_schedules(conn)
+    for schedule in every:
+        first_stage = nightly.first_stage(schedule.source)
         with runtime.engine.begin() as conn:
-            # While an earlier batch runs, this one stays due.
-            job_id = jobs.insert(conn, nightly.request(schedule.corpus, schedule.source))
-            if job_id is None or not schedules.take_turn(conn, schedule):
+            leases.keep_brief(conn)
+            job_id = _queue_if_due(conn, schedule, runtime.settings.max_attempts)
+            if job_id is None:
                 conn.rollback()
                 continue
-            first_stage = nightly.first_stage(schedule.source)
             row = jobs.claim(conn, runtime.process_name, job_id) if first_stage else None
         if row and first_stage:
             runner.run(runtime, row, first_stage)
         runtime.broker.wake()
+
+
+def _queue_if_due(conn: Connection, schedule: Schedule, cap: int) -> int | None:
+    request = nightly.request(schedule.corpus, schedule.source)
+    if next_run(schedule) <= schedules.database_time(conn):
+        # While an earlier batch runs, this one stays due.
+        job_id = jobs.insert(conn, request)
+        return job_id if job_id is not None and schedules.take_turn(conn, schedule) else None
+    # No worker can finish a batch that lost its uploader, since only a scheduler sees the folder.
+    if 0 < job_trees.interruptions(conn, request.key or "", schedule.last_run_at) < cap:
+        return jobs.insert(conn, request)
+    return None
 
 
 def serve(runtime: Runtime, stop: threading.Event) -> None:

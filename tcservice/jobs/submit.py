@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from tcservice.db import job_trees, jobs
+from tcservice.db import job_trees, jobs, leases
 from tcservice.db.jobs import JobRow, NewJob
 from tcservice.errors import TcError
 from tcservice.jobs import runner
@@ -33,6 +33,7 @@ class Submitted:
 
 def submit(runtime: Runtime, job: NewJob) -> Submitted:
     with runtime.engine.begin() as conn:
+        leases.keep_brief(conn)
         job_id, joined = _insert_or_join(conn, job)
     return Submitted(job_id, joined, runtime.broker.wake())
 
@@ -43,6 +44,7 @@ def submit_from_here(runtime: Runtime, job: NewJob, first_stage: Callable[[Job],
     If this process dies, the lease runs out and a worker gets the job with no checkpoint.
     """
     with runtime.engine.begin() as conn:
+        leases.keep_brief(conn)
         job_id, joined = _insert_or_join(conn, job)
         row = None if joined else jobs.claim(conn, runtime.process_name, job_id)
     if row is not None:
@@ -52,6 +54,7 @@ def submit_from_here(runtime: Runtime, job: NewJob, first_stage: Callable[[Job],
 
 def cancel(runtime: Runtime, job_id: int) -> None:
     with runtime.engine.begin() as conn:
+        leases.keep_brief(conn)
         if not job_trees.cancel(conn, jobs.get(conn, job_id)):
             raise TcError(f"Job {job_id} has already ended ({jobs.get(conn, job_id).state}).")
     runtime.broker.wake()  # its parent may now be ready
@@ -59,6 +62,7 @@ def cancel(runtime: Runtime, job_id: int) -> None:
 
 def retry(runtime: Runtime, job_id: int) -> Submitted:
     with runtime.engine.begin() as conn:
+        leases.keep_brief(conn)
         jobs.lock(conn, jobs.get(conn, job_id))
         job = jobs.get(conn, job_id)
         if job.state not in ("failed", "cancelled"):

@@ -4,12 +4,13 @@ Every worker slot and every scheduler sweeps from a thread of its own, so recove
 """
 
 import logging
+import math
 import os
 import threading
 import time
 
-from tcservice.db import job_trees, jobs, processes
-from tcservice.db.engine import describe
+from tcservice.db import job_trees, jobs, leases, processes
+from tcservice.db.engine import at_once, describe, is_transient
 from tcservice.db.jobs import JobRow
 from tcservice.jobs.runtime import Runtime
 
@@ -19,48 +20,71 @@ _LOST = "its worker stopped answering (killed, out of memory, frozen or cut off)
 log = logging.getLogger(__name__)
 
 
-def sweep(runtime: Runtime) -> None:
-    with runtime.engine.connect() as conn:
-        dead = jobs.with_dead_heartbeat(conn, runtime.settings.lease_seconds)
-    for job in dead:
-        _take_back(runtime, job)
-    with runtime.engine.connect() as conn:
+def sweep(runtime: Runtime, judge_leases: bool = True) -> None:
+    if judge_leases:
+        _take_back_expired(runtime)
+    with at_once(runtime.engine) as conn:
         counts = job_trees.count_unfinished(conn)
         free_slots = processes.count_alive(conn, "worker") - counts["running"]
         # At least one: a running job may be a command's upload, which takes no slot.
         wanted = min(counts["queued"], max(free_slots, 1)) if jobs.any_ready(conn) else 0
     if wanted > 0:
-        runtime.broker.wake(wanted)
+        runtime.broker.wake(wanted, top_up=True)
 
 
 def keep_watch(runtime: Runtime, role: str, stop: threading.Event) -> None:
     """Until told to stop, show that this process is alive, and sweep."""
-    tidy_at = 0.0
+    lease = runtime.settings.lease_seconds
+    interval = min(processes.BEAT_SECONDS, lease / 4)
+    tidy_at, reached_at, judged = 0.0, -math.inf, True
     while not stop.is_set():
         try:
-            with runtime.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as conn:
+            with at_once(runtime.engine) as conn:
                 processes.beat(conn, runtime.host, os.getpid(), role)
-                if time.monotonic() >= tidy_at:
-                    tidy_at = time.monotonic() + _TIDY_SECONDS
-                    processes.forget_dead(conn)
-                    job_trees.drop_abandoned_files(conn)
-            sweep(runtime)
+            # After an outage no heartbeat has got through, so the workers get one round to renew theirs.
+            judged = time.monotonic() - reached_at < lease / 2 or not judged
+            reached_at = time.monotonic()
+            sweep(runtime, judged)
+            if time.monotonic() >= tidy_at:
+                tidy_at = time.monotonic() + _TIDY_SECONDS
+                _tidy(runtime)
         except Exception as error:  # the watch must outlive a restart of the database
             log.warning("The sweep failed and will be repeated: %s", describe(error))
-        stop.wait(processes.BEAT_SECONDS)
+        stop.wait(interval)
 
 
 def sign_off(runtime: Runtime) -> None:
     try:
-        with runtime.engine.begin() as conn:
+        with at_once(runtime.engine) as conn:
             processes.leave(conn, runtime.host, os.getpid())
     except Exception as error:  # the row goes stale by itself
         log.warning("Could not sign off: %s", describe(error))
 
 
+def _tidy(runtime: Runtime) -> None:
+    with at_once(runtime.engine) as conn:
+        processes.forget_dead(conn)
+        job_trees.drop_abandoned_files(conn)
+
+
+def _take_back_expired(runtime: Runtime) -> None:
+    # All the sessions go first: one frozen child's lock on its parent would hold up its siblings.
+    with at_once(runtime.engine) as conn:
+        leases.end_stray_sessions(conn, runtime.settings.lease_seconds)
+        expired = leases.expired(conn, runtime.settings.lease_seconds)
+    for job in expired:
+        try:
+            _take_back(runtime, job)
+        except Exception as error:
+            if not is_transient(error):
+                raise
+            log.warning("Job %d is left to the next sweep: %s", job.id, describe(error))
+
+
 def _take_back(runtime: Runtime, job: JobRow) -> None:
     with runtime.engine.begin() as conn:
-        jobs.end_sessions(conn, job)
-        if jobs.fence(conn, job):
+        leases.keep_brief(conn)
+        leases.give_up_on_locks(conn)
+        if jobs.fence(conn, job) and leases.expired(conn, runtime.settings.lease_seconds, job.id):
             jobs.give_back(conn, job, _LOST, runtime.settings.max_attempts)
             log.warning("Job %d, attempt %d: %s", job.id, job.attempt, _LOST)

@@ -56,6 +56,9 @@ def ingest(job: Job, conn: Connection, stream: BinaryIO, entry: FileEntry) -> di
     staging.stage(conn, _documents(job, items, remarks, stream, entry), split)
     merge.prepare(conn)
     corpora.lock(conn, corpus_id)
+    # A command that was killed and run again has sent the file twice.
+    if files.is_ingested(conn, corpus_id, entry):
+        return {"status": "skipped"}
     counts = asdict(merge.merge(conn, corpus_id, nlm_file(entry.name))) | {"rejected": remarks.rejected}
     merge.merge_labels(conn, corpus_id)
     mesh_labels.follow_merge(conn, corpus_id)

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from sqlalchemy import Connection, Engine
 
-from tcservice.db import job_trees, jobs
+from tcservice.db import job_trees, jobs, leases
 from tcservice.db.blobs import JOB_FILES
 from tcservice.db.jobs import JobRow, NewJob
 from tcservice.errors import TcError
@@ -60,7 +60,7 @@ class Job:
         """A connection for reading, all of whose statements see the same state."""
         with self.engine.connect() as conn:
             conn.execution_options(isolation_level="REPEATABLE READ")
-            jobs.name_session(conn, self.row)
+            leases.name_session(conn, self.row)
             yield conn
 
     @contextmanager
@@ -68,7 +68,7 @@ class Job:
         """A connection for writing. It commits only while the job is this attempt's."""
         self._ending, self._new_children = False, 0
         with self.engine.begin() as conn:
-            jobs.name_session(conn, self.row)
+            leases.name_session(conn, self.row)
             yield conn
             if not self._ending:
                 self._fence(conn)

@@ -44,6 +44,7 @@ def run(job: Job) -> None:
         feed_scan.scan(job)
     else:  # the uploader died; the files that did arrive go in
         with job.transaction() as conn:
+            corpora.ensure(conn, job.params["corpus"])
             job.fan_out(conn, [], {"interrupted": True}, "Ingesting")
 
 
