@@ -146,7 +146,7 @@ def _best(study: Study, corpus: str) -> Table:
         ],
         text_columns=1 + len(names),
         note="Means over categories and replicates. The best of many cells is partly lucky, so expect less "
-        "of it on new documents. tcadmin train --from-cell turns a cell into a model.",
+        "of it on new documents. `tcadmin train --from-cell` turns a cell into a model.",
     )
 
 

@@ -1,11 +1,13 @@
 """An experiment's results in plain words, and what the reader should know before trusting them."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tcservice.reports.study import Study
 from tcservice.reports.wording import Finding, counted, listed, number
 from tcservice.stats.anova import AnovaRow
 from tcservice.stats.effects import Effect
+from tcservice.stats.factors import Factor
 from tcservice.stats.inference import significant
 from tcservice.stats.levels import level_differences, level_means
 from tcservice.stats.summaries import rank_runs
@@ -114,11 +116,20 @@ def _interaction(study: Study, row: AnovaRow) -> Finding:
         cases = [f"{number(changes[i], signed=True)} with {second.name}={second.levels[i]}" for i in ends]
         detail = f"Going from {' to '.join(first.levels)} changes mean {study.measure} by {listed(cases)}."
     else:
-        winners = (means if study.higher_is_better else -means)[:, complete].argmax(axis=0)
-        cases = [f"{first.levels[i]} with {second.levels[j]}" for i, j in zip(winners, complete, strict=True)]
-        same = f"The gaps change, but {first.levels[winners[0]]} is always best."
-        detail = same if len(set(winners)) == 1 else f"The best is {listed(cases, 12)}."
+        detail = _winners(first, second, means if study.higher_is_better else -means)
     return Finding(f"The effect of {first.name} depends on {second.name}.", detail + _aliased(row.aliases))
+
+
+def _winners(first: Factor, second: Factor, merits: NDArray[np.float64]) -> str:
+    """The best level of `first` at each level of `second`, except where there is a tie or a gap."""
+    winners = {
+        level: first.levels[int(column.argmax())]
+        for level, column in zip(second.levels, merits.T, strict=True)
+        if (column == column.max()).sum() == 1
+    }
+    if len(set(winners.values())) < 2:
+        return "The gaps between levels change; see the interaction plot."
+    return f"The best is {listed([f'{best} at {second.name}={at}' for at, best in winners.items()], 12)}."
 
 
 def _unclear(study: Study, rows: list[AnovaRow]) -> list[Finding]:

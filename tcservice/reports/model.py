@@ -70,12 +70,15 @@ def _findings(model: Assessment) -> list[Finding]:
 
 def _calibration(model: Assessment) -> list[Finding]:
     sizes, claimed, actual = calibration_bands(model.outcome.probabilities, model.outcome.labels)
-    gaps = np.where(sizes >= _FEWEST_IN_BAND, np.abs(actual - claimed), -1)
-    worst = int(gaps.argmax())
-    if gaps[worst] < 0:
+    if (sizes >= _FEWEST_IN_BAND).sum() < 2:
         return []
-    verdict = "can be taken at face value" if gaps[worst] <= 0.1 else "should not be taken at face value"
-    detail = f"At worst, it says {_percent(claimed[worst])} where the truth is {_percent(actual[worst])}."
+    # A band's gap counts only as far as it exceeds two standard errors.
+    gaps = np.abs(actual - claimed) - 2 * np.sqrt(claimed * (1 - claimed) / sizes)
+    worst = int(np.where(sizes >= _FEWEST_IN_BAND, gaps, -np.inf).argmax())
+    verdict = "should not be taken at face value" if gaps[worst] > 0.05 else "fit how often it is right"
+    detail = (
+        f"In the worst band, it says {_percent(claimed[worst])} where the truth is {_percent(actual[worst])}."
+    )
     return [Finding(f"Its probabilities {verdict}.", detail)]
 
 
@@ -99,7 +102,7 @@ def _measures(model: Assessment) -> Table:
         "Measures",
         (
             "Category",
-            "Trained on",
+            "Examples",
             "Positives",
             "FP",
             "FN",
@@ -118,7 +121,7 @@ def _measures(model: Assessment) -> Table:
                 for title, values in averages
             ),
         ],
-        note="Trained on counts positive training documents. AP is average precision. Skip is the share of "
+        note="Examples are the positive training documents. AP is average precision. Skip is the share of "
         "documents ranked below the point where recall reaches 95 %. Cut is the probability above which the "
         "label is given.",
         strong=frozenset((len(rows), len(rows) + 1)),
@@ -129,13 +132,13 @@ def _terms(model: Assessment) -> Table:
     rows = [
         (
             facts.title,
-            ", ".join(term for term, weight in facts.terms if weight > 0),
-            ", ".join(term for term, weight in facts.terms if weight < 0),
+            " · ".join(term for term, weight in facts.terms if weight > 0),
+            " · ".join(term for term, weight in facts.terms if weight < 0),
         )
         for facts in model.categories
         if facts.terms
     ]
-    note = "The largest weights first. tcadmin model terms lists more, with their weights."
+    note = "The largest weights first. `tcadmin model terms` lists more, with their weights."
     return Table("Terms by category", ("Category", "For", "Against"), rows, text_columns=3, note=note)
 
 

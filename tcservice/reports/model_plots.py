@@ -42,7 +42,7 @@ def curve_plots(model: Assessment) -> list[Plot]:
             "scores",
             "Scores per category",
             "Probabilities given to the documents in the category (blue, upwards) and to the rest (orange, "
-            f"downwards), each as shares of its own total. The vertical line is the cut.{left_out}",
+            f"downwards), as shares of each side on a square-root scale. The line is the cut.{left_out}",
             partial(_per_category, model, _scores, "Probability", "Share of documents"),
         ),
         Plot(
@@ -103,7 +103,7 @@ def _per_category(
     shown = model.commonest(_MOST_PANELS)
     columns = 6 if len(shown) > 8 else 4 if len(shown) > 2 else 2
     for k, axes in zip(
-        shown, panels(figure, len(shown), columns, 9.5 / (columns + 0.5), "both"), strict=True
+        shown, panels(figure, len(shown), columns, 10.5 / (columns + 0.5), "both"), strict=True
     ):
         draw(model, k, axes)
         axes.set_title(
@@ -122,7 +122,7 @@ def _precision_recall(model: Assessment, k: int, axes: Axes) -> None:
     axes.step([0, *recall[keep]], [precision[0], *precision[keep]], where="pre", color=BLUE, linewidth=1.3)
     axes.axhline(model.positives[k] / (labels >= 0).sum(), color=GREY, linestyle="--", linewidth=0.8)
     axes.plot(values["recall"][k], values["precision"][k], "o", color=ORANGE, markersize=5)
-    axes.text(0.04, 0.14, f"AP {values['ap'][k]:.2f}", fontsize=8)
+    axes.text(0.04, 0.14, f"AP {values['ap'][k]:.2f}", fontsize=8, bbox={"color": "white", "pad": 1})
     axes.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
     axes.set_ylim(0, 1.04)
 

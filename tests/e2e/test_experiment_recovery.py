@@ -100,6 +100,12 @@ def test_cells_from_a_changed_corpus_are_never_mixed_in(idle_service, run, tmp_p
     assert (state, "have changed" in error, service.value(DONE)) == ("failed", True, 2)
 
 
+def test_a_design_that_needs_mesh_is_refused_without_it(idle_service, run):
+    refused = idle_service("experiment", "run", "knowledge-words", "--corpus", "c", "--name", "x", code=1)
+    assert "tcadmin mesh load" in refused.err
+    assert not idle_service.rows("SELECT FROM api.experiments")
+
+
 def test_a_long_job_gives_way_and_ends_with_the_same_results(idle_service, run, monkeypatch):
     service, detached = idle_service, Detached(idle_service)
     detached(*run(), "whole")

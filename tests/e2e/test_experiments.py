@@ -164,6 +164,7 @@ def test_each_command_prints_a_table_and_csv(service, screening, command):
         ("experiment run priors --name {e} --corpus {c}", 2, "exists, with another design"),
         ("experiment run priors --name new", 2, "Name the corpus"),
         ("experiment run priors --name new --corpus nowhere", 1, "no corpus 'nowhere'"),
+        ("experiment run priors --name a@b --corpus {c}", 2, "cannot name"),
         ("train --from-cell {e}:99 --name m", 1, "has no cell 99"),
         ("train --from-cell {e} --name m", 2, "is not EXPERIMENT:CELL"),
         ("train --from-cell {e}:1 --preset bbr --name m", 2, "gives the whole recipe"),

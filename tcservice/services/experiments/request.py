@@ -50,7 +50,7 @@ def start(conn: Connection, name: str, design: Design, cells: Sequence[Cell]) ->
                 f"another --name, or free this one with `tcadmin experiment delete {name}`."
             )
         return _queue(conn, experiment)
-    if mesh.release(conn) is None and all(cell.recipe.mesh == "required" for cell in cells):
+    if mesh.release(conn) is None and any(_needs_mesh(cell.recipe) for cell in cells):
         raise TcError("This design needs MeSH. Load it with `tcadmin mesh load`.")
     measured_on = {corpus: _measured_on(conn, design, corpus) for corpus in design.corpora}
     for recipe in {c.recipe.em.pool: c.recipe for c in cells if c.recipe.em.form != "none"}.values():
@@ -92,6 +92,10 @@ def cell_recipe(conn: Connection, reference: str) -> tuple[Recipe, str]:
             experiments.recipes(conn, experiment.id, [row.number])[row.number]
         ), row.corpus
     raise NotFoundError(f"'{name}' has no cell {number}. See `tcadmin experiment cells {name}`.")
+
+
+def _needs_mesh(recipe: Recipe) -> bool:
+    return recipe.mesh == "required" or recipe.effective().get("knowledge.words", "none") != "none"
 
 
 def _rows(conn: Connection, corpus: str, cells: Sequence[Cell]) -> list[tuple[CellRow, dict[str, Any]]]:

@@ -1,5 +1,6 @@
 """Design files: what they mean, and what is refused before any job starts."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -9,6 +10,7 @@ from tcservice.designs.design import Design
 from tcservice.designs.files import built_in_names, read_design
 from tcservice.errors import UsageError
 from tcservice.recipe.presets import preset
+from tests.data import ROOT
 
 PRIOR = '[[factor]]\nkey = "prior.family"\nlevels = ["normal", "laplace"]\n'
 COSINE = '[[factor]]\nkey = "weighting.cosine"\nlevels = [false, true]\n'
@@ -31,6 +33,15 @@ def test_a_built_in_design_is_valid_and_survives_storage(name):
     assert design.description
     assert make_cells(stored) == make_cells(design)
     assert stored.named_factors() == design.named_factors()
+
+
+def test_the_manual_lists_every_built_in_design_and_its_example_is_valid(cells):
+    manual = (ROOT / "docs" / "experiments.md").read_text(encoding="utf-8")
+    listed = {
+        name: int(count) for name, count in re.findall(r"^\| `([\w-]+)` \| (\d+) \|", manual, re.MULTILINE)
+    }
+    assert listed == {name: len(read_design(name).runs()) for name in built_in_names()}
+    assert len(cells(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])) == 16
 
 
 def test_bbr_2k_runs_from_all_low_to_all_high():

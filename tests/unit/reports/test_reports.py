@@ -147,6 +147,15 @@ def test_findings_turn_round_where_lower_is_better():
     assert first.startswith("a: v0 beats v1. Mean F1 is 0.120 lower (95 % interval 0.119 to 0.121)")
 
 
+def test_findings_name_the_best_of_many_levels_and_where_it_changes():
+    responses = simulate([3, 3], categories=8)
+    means = np.array([[0.1, 0.1, 0.1], [0.5, 0.6, 0.7], [0.4, 0.3, 0.35]]).ravel()  # a row for each b
+    values = means[:, None] * np.linspace(0.9, 1.1, 8)
+    said = list(map(str, findings(study(replace(responses, values=values[None])))))
+    assert said[1] == "b: v1 is best. Mean F1 runs from 0.600 with v1 to 0.100 with v0."
+    assert said[3] == "The effect of a depends on b. The best is v2 at b=v1 and v0 at b=v2."
+
+
 def test_an_incomplete_design_says_so_first():
     responses = simulate([2, 2])
     responses.values[:, responses.runs[:, 0] == 1] = np.nan
@@ -207,6 +216,13 @@ def test_curves_match_scikit_learn():
     assert np.array(calibration_bands(outcome.probabilities, outcome.labels)[1:]) == approx(
         np.array([claimed, actual])
     )
+
+
+def test_the_verdict_on_probabilities_allows_for_chance():
+    honest = random_assessment()
+    overconfident = assessment(honest.outcome.labels, honest.outcome.probabilities ** (1 / 3))
+    assert model_page(honest).findings[-1].lead == "Its probabilities fit how often it is right."
+    assert "not be taken at face value" in model_page(overconfident).findings[-1].lead
 
 
 def test_worst_mistakes_take_categories_in_turn_and_skip_unknown_labels():
