@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from tcservice.db import sql
 from tcservice.db.corpora import Span
@@ -68,13 +67,13 @@ def estimate_count(conn: Connection, corpus_id: int, after: int, since_year: int
     return int(sql.scalar(conn, query, corpus=corpus_id, after=after, year=since_year) or 0)
 
 
-def headings_in(conn: Connection, corpus_id: int, span: Span) -> Sequence[Row[Any]]:
+def headings_in(conn: Connection, corpus_id: int, span: Span) -> Sequence[sql.Row]:
     """(id, packed headings) of the indexed documents whose last change lies in the span."""
     query = f"SELECT d.id, d.mesh FROM documents d WHERE {IN_SPAN} AND d.mesh IS NOT NULL"
     return sql.rows(conn, query, corpus=corpus_id, after=span.after, upto=span.upto)
 
 
-def headings_just_merged(conn: Connection, after_id: int, limit: int) -> Sequence[Row[Any]]:
+def headings_just_merged(conn: Connection, after_id: int, limit: int) -> Sequence[sql.Row]:
     """(id, packed headings or None) of the next documents that this transaction's merge made stale."""
     query = """SELECT d.id, d.mesh FROM (SELECT document_id AS id FROM touched WHERE stale AND document_id > :after
                                          ORDER BY 1 LIMIT :limit) t JOIN documents d USING (id) ORDER BY 1"""
@@ -118,5 +117,5 @@ def refresh_statistics(conn: Connection, rows_written: int) -> None:
         sql.execute(conn, f"ANALYZE (SKIP_LOCKED) {tables}")
 
 
-def _texts(rows: Sequence[Row[Any]]) -> Texts:
+def _texts(rows: Sequence[sql.Row]) -> Texts:
     return Texts(*zip(*rows, strict=True))

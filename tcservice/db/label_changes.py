@@ -1,9 +1,8 @@
 """What api.labels holds for the documents that changed in one span."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from tcservice.db import deployments, sql
 from tcservice.db.corpora import Span
@@ -11,7 +10,7 @@ from tcservice.db.deployments import Deployment
 from tcservice.db.documents import IN_SPAN
 
 
-def in_span(conn: Connection, deployment: Deployment, span: Span) -> Sequence[Row[Any]]:
+def in_span(conn: Connection, deployment: Deployment, span: Span) -> Sequence[sql.Row]:
     """(doc_id, deleted, category, probability, source) by document; one with no label has a row of nulls."""
     query = f"""SELECT d.doc_id, d.deleted, l.* FROM documents d LEFT JOIN LATERAL (
                     SELECT r.category, r.probability, CASE WHEN j.positive THEN 'judgement' ELSE 'model' END

@@ -3,10 +3,13 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, SupportsInt
+from typing import Any, SupportsInt, TypeAlias
 
 from psycopg2.extras import Json
-from sqlalchemy import Connection, Row, text
+from sqlalchemy import Connection, text
+
+# What a statement in plain SQL returns is not known to the type checker.
+Row: TypeAlias = Any
 
 
 def execute(conn: Connection, statement: str, /, **params: Any) -> int:
@@ -14,11 +17,11 @@ def execute(conn: Connection, statement: str, /, **params: Any) -> int:
     return conn.execute(text(statement), params).rowcount
 
 
-def rows(conn: Connection, statement: str, /, **params: Any) -> Sequence[Row[Any]]:
+def rows(conn: Connection, statement: str, /, **params: Any) -> Sequence[Row]:
     return conn.execute(text(statement), params).all()
 
 
-def first(conn: Connection, statement: str, /, **params: Any) -> Row[Any] | None:
+def first(conn: Connection, statement: str, /, **params: Any) -> Row | None:
     return conn.execute(text(statement), params).first()
 
 
@@ -59,6 +62,14 @@ def storable(value: Any) -> Any:
 
 
 def prefer_index_lookups(conn: Connection) -> None:
-    """For the rest of the transaction, join a batch to a large table by index, never by scanning it."""
-    execute(conn, "SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off")
-    execute(conn, "SET LOCAL enable_mergejoin = off")
+    """For the rest of the transaction, join by nested loops, so that a batch never scans a large table.
+
+    Every temporary table in such a join needs `index_batch`, or the join may take quadratic time.
+    """
+    execute(conn, "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off")
+
+
+def index_batch(conn: Connection, table: str, *columns: str) -> None:
+    for name in columns:
+        execute(conn, f"CREATE INDEX ON {table} ({name})")
+    execute(conn, f"ANALYZE {table} ({', '.join(columns)})")

@@ -57,7 +57,7 @@ def run(job: Job) -> None:
         if replaced and replaced.id == deployment.id:
             replaced = None
         else:
-            back_to = deployment.previous_id if job.row.kind == "rollback" else replaced and replaced.id
+            back_to = deployment.previous_id if job.row.kind == "rollback" or not replaced else replaced.id
             deployments.make_live(conn, deployment, back_to)
         result = {"model": deployment.model_name, "version": deployment.version, "corpus": corpus.name}
         job.succeed(conn, result | {"replaced_version": replaced and replaced.version, "labelled": documents})

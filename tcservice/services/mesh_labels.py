@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from tcservice.db import categories, corpora, documents, known_labels, locks, sql
 from tcservice.db.corpora import BLOCK_SIZE, Corpus, Span
@@ -56,7 +55,7 @@ def follow_merge(conn: Connection, corpus_id: int) -> None:
         after = batch[-1].id
 
 
-def _derive(conn: Connection, rules: categories.Rules, batch: Sequence[Row[Any]]) -> None:
+def _derive(conn: Connection, rules: categories.Rules, batch: Sequence[sql.Row]) -> None:
     matcher = Matcher(rules)
     positives = [(id_, code) for id_, packed in batch if packed for code in matcher.categories(packed)]
     known_labels.replace_from_mesh(conn, [row.id for row in batch], list(rules), positives)

@@ -134,3 +134,20 @@ def test_any_text_is_stored_as_it_is(engine, text):
     assert corpus.column("title") == {text: text}
     with engine.connect() as conn:
         assert [each.code for each in known_labels.read(conn, corpus.id, "all").categories] == [text]
+
+
+def test_the_work_of_a_merge_grows_with_the_file_even_on_stale_statistics(engine):
+    corpus, size = Corpus(engine), 1500
+    corpus.add(*(Record(str(n), "old", labels=("a",)) for n in range(size)))
+    with engine.begin() as conn:
+        staging.stage(
+            conn, [Record(str(n), f"new {n}", labels=("b",), split="test") for n in range(size)], None
+        )
+        merge.prepare(conn)
+        merge.merge(conn, corpus.id, None)
+        merge.merge_labels(conn, corpus.id)
+        merge.texts_in_both_splits(conn, corpus.id)
+        rows_read = sql.scalar(
+            conn, "SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_xact_user_tables"
+        )
+    assert size < rows_read < 100 * size
