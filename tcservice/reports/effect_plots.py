@@ -1,5 +1,6 @@
 """Plots of what the model estimates: effects, level means, interactions and residuals."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -62,23 +63,21 @@ def effect_plots(study: Study) -> list[Plot]:
 
 
 def residual_plots(study: Study) -> list[Plot]:
-    if not study.analysis.residuals()[1].any():
-        return []
-    caption = (
-        "What each category's own fit leaves unexplained: higher interactions and noise. The tests use the "
-        "variation between categories, so they do not need these to be normal."
-        if study.analysis.method == "categories"
-        else "What the fit leaves unexplained. Its tests assume an even spread on the left and a straight "
-        "line on the right."
-    )
-    return [
-        Plot(
-            "residuals",
-            "By fitted value, and against a normal distribution",
-            caption,
-            partial(_residuals, study),
+    analysis = study.analysis
+    if analysis.method != "categories":
+        caption = "What the fit leaves unexplained. Its tests assume an even spread and a straight line."
+    elif analysis.residuals()[1].any():
+        caption = (
+            "What each category's own fit leaves unexplained: higher interactions and noise. The tests use "
+            "the variation between categories, so they do not need these to be normal."
         )
-    ]
+    else:  # with one or two factors, each category's own fit is exact
+        analysis = replace(analysis, requested="blocked")
+        caption = "How far each category departs from the mean effects. This is the error of the tests."
+    if not analysis.residuals()[1].any():
+        return []
+    title = "By fitted value, and against a normal distribution"
+    return [Plot("residuals", title, caption, partial(_residuals, study.measure, *analysis.residuals()))]
 
 
 def _normal_scores(count: int) -> np.ndarray:
@@ -142,7 +141,9 @@ def _main_effects(study: Study, figure: Figure) -> None:
     for position, axes in enumerate(panels(figure, len(factors), columns, 2.3 if columns == 4 else 3.2, "y")):
         means = level_means(study.analysis, (position,))
         axes.axhline(float(np.nanmean(means)), color=GREY, linewidth=0.8, linestyle="--")
-        axes.plot(means, "o-", color=BLUE)
+        if len(means) > 3:  # a line would suggest an order that such levels seldom have
+            axes.vlines(range(len(means)), float(np.nanmean(means)), means, color=BLUE)
+        axes.plot(means, "o" if len(means) > 3 else "o-", color=BLUE)
         axes.set_title(label(factors[position].name, 24))
         level_ticks(axes, factors[position].levels, 112 // columns)
     figure.supylabel(f"Mean {study.measure}")
@@ -181,8 +182,7 @@ def _interaction(study: Study, term: Term, axes: Axes, room: int) -> None:
     )
 
 
-def _residuals(study: Study, figure: Figure) -> None:
-    fitted, residuals = study.analysis.residuals()
+def _residuals(measure: str, fitted: np.ndarray, residuals: np.ndarray, figure: Figure) -> None:
     spread, quantiles = panels(figure, 2, 2, 3.3, "y")
     many = len(residuals) > 500
     # Thousands of points would make megabytes of SVG.
@@ -195,7 +195,7 @@ def _residuals(study: Study, figure: Figure) -> None:
     }
     spread.plot(fitted, residuals, markersize=3 if many else 5, alpha=0.3 if many else 0.7, **dots)
     spread.axhline(0, color=GREY, linewidth=1)
-    spread.set(xlabel=f"Fitted {study.measure}", ylabel="Residual")
+    spread.set(xlabel=f"Fitted {measure}", ylabel="Residual")
     scores = _normal_scores(len(residuals))
     quantiles.plot(scores, scores * residuals.std(), color=GREY, linewidth=1)
     quantiles.plot(scores, np.sort(residuals), markersize=3 if many else 5, **dots)

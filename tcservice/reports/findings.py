@@ -22,6 +22,8 @@ def cautions(study: Study) -> list[str]:
             f"The design is incomplete: {missing:,} of {counted(study.cells, 'cell')} gave no result "
             f"({len(study.failures):,} failed). Effects are least-squares estimates from the rest."
         )
+    if (absent := _levels_without_results(study)) and study.finished:
+        found.append(f"There is no result at all for {listed(absent)}.")
     if analysis.inestimable and study.finished:
         names = listed([analysis.name(term) for term in analysis.inestimable])
         found.append(f"The cells at hand cannot estimate {names}.")
@@ -38,6 +40,16 @@ def cautions(study: Study) -> list[str]:
     if study.anova and all(row.p is None for row in study.anova):
         found.append("Nothing is left to estimate the error from, so there are no tests. Add replicates.")
     return [*found, *study.notes]
+
+
+def _levels_without_results(study: Study) -> list[str]:
+    seen = study.responses.runs[study.responses.observed.any(axis=(0, 2))]
+    return [
+        f"{factor.name}={level}"
+        for factor, column in zip(study.responses.factors, seen.T, strict=True)
+        for number, level in enumerate(factor.levels)
+        if number not in column
+    ]
 
 
 def findings(study: Study) -> list[Finding]:
@@ -97,7 +109,10 @@ def _many_levels(study: Study, row: AnovaRow) -> Finding:
     (best, top), (worst, bottom) = known[0], known[-1]
     detail = f"Mean {study.measure} runs from {number(top)} with {best} to {number(bottom)} with {worst}."
     pairs = [d for d in level_differences(study.analysis, row.positions[0]) if best in (d.level, d.against)]
-    if close := [d.against if d.level == best else d.level for d in pairs if not significant(d.p_holm)]:
+    rivals = {d.against if d.level == best else d.level: d for d in pairs if not significant(d.p_holm)}
+    if tied := [name for name, d in rivals.items() if not d.difference]:
+        detail += f" It ties with {listed(tied)}."
+    if close := [name for name in rivals if name not in tied]:
         detail += f" Its lead over {listed(close)} may be chance."
     return Finding(f"{factor.name}: {best} is best.", detail + _aliased(row.aliases))
 

@@ -163,7 +163,10 @@ def test_an_incomplete_design_says_so_first():
     assert cautions(incomplete)[0].startswith(
         "The design is incomplete: 2 of 4 cells gave no result (1 failed)"
     )
-    assert cautions(incomplete)[1] == "The cells at hand cannot estimate a."
+    assert cautions(incomplete)[1:] == [
+        "There is no result at all for a=v1.",
+        "The cells at hand cannot estimate a.",
+    ]
 
 
 def one_cell():
