@@ -4,6 +4,7 @@ import io
 import re
 
 import lxml.html
+import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
@@ -114,6 +115,19 @@ def test_replicates_over_folds_measure_each_training_document_once(service, corp
     service("experiment", "run", path, "--corpus", corpus, "--name", experiment)
     totals = results(service, experiment).groupby(["variance", "category"])[["tp", "fp", "fn", "tn"]].sum()
     assert set(totals.sum(axis=1)) == {90}
+
+
+def test_a_fraction_runs_on_svmlight_vectors_with_one_category(service, name, tmp_path):
+    rng, corpus, experiment = np.random.default_rng(0), name("vectors"), name("fraction")
+    rows = [(x, "+1" if x[0] + rng.normal() > 0 else "-1") for x in rng.normal(size=(60, 2))]
+    (tmp_path / "train.dat").write_text("".join(f"{y} 1:{x[0]:.3f} 2:{x[1]:.3f}\n" for x, y in rows))
+    service("ingest", tmp_path / "train.dat", "--corpus", corpus)
+    path = design_file(tmp_path, dict(list(FACTORS.items())[:3]), 'fraction = "1/2"')
+    result = service.json("experiment", "run", path, "--corpus", corpus, "--name", experiment)
+    assert (result["done"], result["notices"][0].startswith("There is one category")) == (4, True)
+    assert set(results(service, experiment).terms_used) <= {1, 2}
+    query = "SELECT letters, aliases, p FROM api.experiment_effects WHERE experiment = :e AND term = 'prior'"
+    assert service.rows(query, e=experiment) == [("A", ["threshold:passes"], None)]
 
 
 def test_stored_effects_are_t_tests_of_the_stored_results(service, screening):
