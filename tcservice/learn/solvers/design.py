@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from tcservice.errors import TcError
@@ -31,9 +30,8 @@ class Design:
         self.order = np.argsort(last - frequency * self.documents, kind="stable")
         self.rank = np.empty(self.terms, np.uint32)
         self.rank[self.order] = np.arange(self.terms)
-        # The first `shared` terms occur in several documents. Each of the next has one owner.
+        # The first `shared` terms occur in several documents. The rest are private to one, or unused.
         self.shared = int(np.count_nonzero(frequency > 1))
-        self.owners: NDArray[np.int64] = last[self.order[self.shared : np.count_nonzero(frequency)]]
 
     @cached_property
     def rows(self) -> Compressed:
@@ -42,7 +40,7 @@ class Design:
 
     @cached_property
     def private_rows(self) -> Compressed:
-        """The terms that each document alone has. Value k belongs to the document owners[k]."""
+        """The terms that each document alone has."""
         return self._rows(self.shared, self.terms)
 
     @cached_property

@@ -12,7 +12,7 @@ from tcservice.learn.solvers.newton import Fit
 from tcservice.learn.solvers.newton_kernel import document_table, evaluate
 from tcservice.learn.solvers.primal import finish_paths
 from tcservice.learn.solvers.problem import Objective, Solution
-from tcservice.learn.solvers.sparse import multiply, squared_norms
+from tcservice.learn.solvers.sparse import multiply, multiply_transposed, split_lanes, squared_norms
 from tcservice.learn.solvers.task import Task
 
 # Text usually takes 5 to 20 passes. A weak prior on more documents than terms can take thousands.
@@ -29,11 +29,13 @@ def solve_dual(objective: Objective, tasks: Sequence[Task], keep_weights: bool) 
     while lanes := [k for k, task in enumerate(tasks) if len(paths[k]) == point < len(task.path)]:
         batch.move_to(point, lanes)
         batch.run(lanes, _PATIENCE if hands_over else objective.max_passes)
+        if keep_weights or batch.running.any():
+            batch.fill_private_terms()
         for lane, solution in zip(lanes, batch.solutions(lanes, keep_weights), strict=True):
             if solution.converged or not hands_over:
                 paths[lane].append(solution)
             else:
-                stalled[_resume(objective, tasks[lane], point, batch.z(lane), solution)] = paths[lane]
+                stalled[_resume(objective, tasks[lane], point, batch.z[:, lane], solution)] = paths[lane]
         point += 1
     del batch
     if stalled:
@@ -57,10 +59,11 @@ class _Batch:
         self.objective, self.tasks = objective, tasks
         uniform = all(task.is_uniform for task in tasks)
         self.ratios = aligned_zeros(0 if uniform else design.terms, WIDTH)
+        self.z = aligned_zeros(design.terms, WIDTH)  # The private terms' part is filled only on demand.
         self.state = State(
             aligned_zeros(design.documents, fields.DOCUMENT_FIELDS, WIDTH),
             aligned_zeros(fields.LANE_FIELDS, WIDTH),
-            aligned_zeros(design.shared, WIDTH),
+            self.z[: design.shared],
             self.ratios[: design.shared],
         )
         self.scratch = aligned_zeros(design.documents, WIDTH)
@@ -132,26 +135,30 @@ class _Batch:
     def solutions(self, lanes: list[int], keep_weights: bool) -> Iterator[Solution]:
         documents, settings = self.state.documents, self.state.lanes
         multiply(self.design.rows, self.state.weights, self.scratch)
-        duals = np.copysign(documents[:, fields.DUAL], documents[:, fields.SIGNED_WEIGHT])  # y a
+        duals = self._signed_duals()
         self.scratch += duals * documents[:, fields.PRIVATE_NORM]
         squares = (self.scratch * duals).sum(axis=0, dtype=np.float64)  # sum_j z_j^2 v / v_j
         products = self.scratch.T.copy()
+        z = np.empty((len(self.tasks) if keep_weights else 0, self.design.terms), np.float32)
+        if keep_weights:
+            split_lanes(self.z, self.design.rank, z)
         for lane in lanes:
             task, intercept = self.tasks[lane], float(settings[fields.INTERCEPT, lane])
             scores = products[lane] + (intercept + task.offset)
             loss = evaluate(CODES[self.objective.loss], document_table(task.signed_weight, scores), 0.0)
             square = squares[lane] + (intercept**2 if self.objective.intercept == "prior" else 0)
             value = float(loss + square / (2 * settings[fields.VARIANCE, lane]))
-            weights = task.weights(self.z(lane)) if keep_weights else None
+            weights = task.add_modes(z[lane]) if keep_weights else None
             yield Solution(weights, intercept, scores, value, int(self.passes[lane]), not self.running[lane])
 
-    def z(self, lane: int) -> Floats:
+    def _signed_duals(self) -> Floats:
+        documents = self.state.documents
+        return np.copysign(documents[:, fields.DUAL], documents[:, fields.SIGNED_WEIGHT])
+
+    def fill_private_terms(self) -> None:
         design = self.design
-        duals = self.state.documents[:, fields.DUAL, lane] * self.tasks[lane].sign
-        z = np.zeros(design.terms, np.float32)
-        z[: design.shared] = self.state.weights[:, lane]
-        private = slice(design.shared, design.shared + len(design.owners))
-        z[private] = design.private_rows.values[:-1] * duals[design.owners]
+        private = self.z[design.shared :]
+        private[:] = 0
+        multiply_transposed(design.private_rows, self._signed_duals(), private)
         if len(self.ratios):
-            z[private] *= self.ratios[private, lane]
-        return z
+            private *= self.ratios[design.shared :]

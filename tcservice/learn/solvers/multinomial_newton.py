@@ -34,7 +34,8 @@ class JointNewton:
     def step(self) -> tuple[float, float]:
         """Returns sum |change in score| for the full step, and sum |score|."""
         probability = np.exp(self._log_probability(self._scores))
-        gradient = self._to_terms(self._weight * probability - self._observed) + self._precision * self._z
+        gradient = self._to_terms(self._weight * probability - self._observed)
+        gradient += self._precision * self._z
         direction = self._direction(gradient, probability)
         if self._objective.intercept == "flat":  # Only their differences count: keep their sum at zero.
             direction[:, -1:] -= self._real * (direction[:, -1].sum() / len(self._tasks))

@@ -44,6 +44,7 @@ class Fit:
             if not self.screens:
                 self._terms = np.flatnonzero(self.ratios).astype(np.uint32)
         self._variance, self.passes, self.converged = variance, 0, False
+        self._work_on(self._terms)
 
     @property
     def floor(self) -> float:
@@ -67,12 +68,12 @@ class Fit:
         room = max(_LEAST_NEWCOMERS, len(held) // 2)
         if len(terms) > room:
             terms = terms[urge >= np.partition(urge, -room)[-room]]
-        self._terms = np.sort(np.concatenate([held, terms, self._terms[-1:]]))
+        self._work_on(np.sort(np.concatenate([held, terms, self._terms[-1:]])))
 
     def step(self) -> tuple[float, float]:
         """One pass. Returns sum |change in score| for the full Newton step, and sum |score|."""
-        table = self._direction()
-        length = self._search(table)
+        self._find_goal()
+        table, length = self._table, self._search()
         self.z[self._terms] = table[:, START] + length * (table[:, GOAL] - table[:, START])
         change, size = kernels.advance(self._documents, length)
         self.passes += 1
@@ -86,12 +87,16 @@ class Fit:
             weights, float(self.z[-1]), self.scores.copy(), objective, self.passes, self.converged
         )
 
-    def _direction(self) -> Doubles:
-        columns, terms, documents = self.task.design.columns, self._terms, self._documents
-        table = np.empty((len(terms), kernels.TERM_FIELDS))
-        table[:, L1], table[:, L2] = self.penalties(terms)
-        table[:, START] = table[:, GOAL] = self.z[terms]
-        size = int((columns.starts[terms + 1] - columns.starts[terms]).sum()) + 4 * len(terms)
+    def _work_on(self, terms: Indices) -> None:
+        starts = self.task.design.columns.starts
+        self._terms, self._table = terms, np.empty((len(terms), kernels.TERM_FIELDS))
+        self._table[:, L1], self._table[:, L2] = self.penalties(terms)
+        self._model_size = int((starts[1:].take(terms) - starts.take(terms)).sum()) + 4 * len(terms)
+
+    def _find_goal(self) -> None:
+        columns, terms, table, documents = self.task.design.columns, self._terms, self._table, self._documents
+        table[:, START] = table[:, GOAL] = self.z.take(terms)
+        size = self._model_size
         model = Compressed(
             np.empty(len(terms) + 1, np.int64), np.empty(size, np.uint32), np.empty(size, np.float32)
         )
@@ -101,22 +106,21 @@ class Fit:
             model, table, documents[RESIDUAL], np.arange(len(terms), dtype=np.uint32), self.passes
         )
         kernels.combine(columns, terms, table, documents[CHANGE])
-        return table
 
     def _cut(self) -> float:
         """Documents far on the right side hardly bend the loss. A fit that drags on gets them back."""
         if not self.screens or self.passes >= 15:
             return 0.0
-        return float(0.02 * np.square(self._documents[ROOT]).mean()) ** 0.5
+        return float(0.02 * np.square(self._documents[ROOT]).sum() / self._documents.shape[1]) ** 0.5
 
-    def _search(self, table: Doubles) -> float:
+    def _search(self) -> float:
         """Halve the step until it gains a share of what it promised."""
-        penalty_before, _ = kernels.penalty(table, 0.0)
+        penalty_before, _ = kernels.penalty(self._table, 0.0)
         ceiling = (self._loss + penalty_before) * (1 + ROUNDING)
-        promise = sum(kernels.penalty(table, 1.0)) - penalty_before
+        promise = sum(kernels.penalty(self._table, 1.0)) - penalty_before
         for length in (0.5**halvings for halvings in range(80)):
             self._loss = kernels.evaluate(CODES[self.objective.loss], self._documents, length)
-            self._penalty, _ = kernels.penalty(table, length)
+            self._penalty, _ = kernels.penalty(self._table, length)
             if self._loss + self._penalty <= ceiling + 0.01 * length * promise:
                 break
         return length

@@ -140,6 +140,14 @@ def squared_norms(rows: Compressed, ratios: Floats, out: Floats) -> None:
 
 
 @kernel
+def split_lanes(table: Floats, lines: Indices, out: Floats) -> None:
+    """out = table[lines, :len(out)].T, several times faster than NumPy's strided copies."""
+    for place in range(len(lines)):
+        for lane in range(len(out)):
+            out[lane, place] = item(table, lines[place] * WIDTH + lane)
+
+
+@kernel
 def find_large_products(
     matrix: Compressed, table: Floats, floors: Floats, lines: Indices, products: Floats, counts: Indices
 ) -> None:

@@ -52,8 +52,11 @@ class Task:
 
     def weights(self, z: Floats) -> Floats:
         """beta in the matrix's order, from z in the solvers'."""
-        restored = z.take(self.design.rank)
-        return restored if self._mode is None else restored + self._mode
+        return self.add_modes(z.take(self.design.rank))
+
+    def add_modes(self, z: Floats) -> Floats:
+        """beta from z, both in the matrix's order."""
+        return z if self._mode is None else z + self._mode
 
     @cached_property
     def _mode(self) -> Floats | None:
