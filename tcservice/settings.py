@@ -24,6 +24,9 @@ class Settings:
     lease_seconds: float  # a job whose heartbeat is older than this is taken back
     download_timeout: float  # seconds of silence after which a transfer is tried again
     max_attempts: int  # how often a job may lose its worker before it fails
+    eutilities_url: str
+    ncbi_email: str  # how NCBI can reach the operator; may be empty
+    ncbi_api_key: str = field(repr=False)  # may be empty
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str] = os.environ) -> "Settings":
@@ -35,6 +38,10 @@ class Settings:
             lease_seconds=_count(environ, "TC_LEASE_SECONDS", 20),
             download_timeout=_count(environ, "TC_DOWNLOAD_TIMEOUT", 60),
             max_attempts=_count(environ, "TC_MAX_ATTEMPTS", 5),
+            eutilities_url=environ.get("TC_EUTILITIES_URL")
+            or "https://eutils.ncbi.nlm.nih.gov/entrez/eutils/",
+            ncbi_email=environ.get("TC_NCBI_EMAIL", "").strip(),
+            ncbi_api_key=environ.get("TC_NCBI_API_KEY", "").strip(),
         )
 
 

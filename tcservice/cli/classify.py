@@ -11,6 +11,7 @@ from typer import Argument, Option
 from tcservice.cli.options import FormatOption
 from tcservice.cli.output import Format, notice, print_rows
 from tcservice.cli.reading import with_reading_flags
+from tcservice.cli.rejects import RejectsOption, rejects_path, write_rejects
 from tcservice.cli.session import connect
 from tcservice.errors import InputError, TcError, UsageError
 from tcservice.formats.options import ReadOptions
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = ("doc_id", "category", "name", "probability", "assigned", "title")
 _TITLE_WIDTH = 70
+_REJECTS_SHOWN = 20
 
 
 @with_reading_flags
@@ -31,6 +33,7 @@ def classify(
     ] = None,
     text: Annotated[str | None, Option(help="Classify this text, such as a search query.")] = None,
     top: Annotated[int | None, Option(min=1, metavar="K", help="Show the best K, assigned or not.")] = None,
+    rejects: RejectsOption = None,
     format: FormatOption = Format.TABLE,
     *,
     reading: ReadOptions,
@@ -47,22 +50,30 @@ def classify(
         raise UsageError("Give either files or --text, not both.")
     if text is None and not paths and sys.stdin.isatty():
         raise UsageError("Give a file, --text, or text on standard input.")
+    rejects_file = rejects_path(rejects, paths or [])
     with connect().engine.connect() as conn:
         row = models.resolve(conn, model, prefer_live=True)
         loaded = stored_models.load(conn, row.id)
     notice(f"Using {row.label}.")
     problems: list[str] = []
+    rejected: list[Reject] = []
     typed = [] if text is None else [Record("text", title=text.encode(errors="replace").decode())]
-    found = service.classify(loaded, typed or _read(paths or [Path("-")], reading, problems), top)
+    found = service.classify(loaded, typed or _read(paths or [Path("-")], reading, problems, rejected), top)
     if format is Format.JSON:
         print_rows(({"model": row.name, "version": row.version} | asdict(each) for each in found), format)
     else:
         print_rows(_flat(found, _TITLE_WIDTH if format is Format.TABLE else None), format, _COLUMNS)
+    if rejected:
+        write_rejects(rejects_file, rejected)
+        problems += [f"{each.source}, line {each.line}: {each.reason}" for each in rejected[:_REJECTS_SHOWN]]
+        problems.append(f"Rows that could not be read: {len(rejected):,}.")
     if problems:
         raise TcError("\n".join(problems))
 
 
-def _read(paths: list[Path], reading: ReadOptions, problems: list[str]) -> Iterator[Record]:
+def _read(
+    paths: list[Path], reading: ReadOptions, problems: list[str], rejected: list[Reject]
+) -> Iterator[Record]:
     from tcservice.formats.read import read_items
     from tcservice.formats.sources import Source, find_sources
 
@@ -75,9 +86,9 @@ def _read(paths: list[Path], reading: ReadOptions, problems: list[str]) -> Itera
                         if isinstance(item, Record):
                             yield item
                         elif isinstance(item, Notice):
-                            notice(f"{source.name}: {item.text}")
+                            notice(f"{source.name}: {item.text.removeprefix(f'{source.name}: ')}")
                         elif isinstance(item, Reject):
-                            problems.append(f"{item.source}, line {item.line}: {item.reason}")
+                            rejected.append(item)
         except InputError as error:
             problems.append(str(error))
 

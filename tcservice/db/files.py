@@ -60,6 +60,21 @@ def first_wanted(conn: Connection, corpus_id: int, number: int | None = None) ->
     return int(sql.scalar(conn, "SELECT first_nlm_file FROM corpora WHERE id = :id", id=corpus_id))
 
 
+def set_added(conn: Connection, corpus_id: int, name: str, first: int | None, last: int | None) -> None:
+    """Note which documents a file has just added, for the night that labels them."""
+    statement = """UPDATE files SET first_document = :first, last_document = :last,
+                       last_change = (SELECT change_number FROM corpora WHERE id = :corpus)
+                   WHERE corpus_id = :corpus AND name = :name"""
+    sql.execute(conn, statement, corpus=corpus_id, name=name, first=first, last=last)
+
+
+def added_since(conn: Connection, corpus_id: int, job_id: int, labelled: int | None) -> list[int | None]:
+    """The first and last document of the files that came since the job was made, or after a change number."""
+    query = """SELECT min(first_document), max(last_document) FROM files WHERE corpus_id = :corpus
+               AND (last_change > :labelled OR ingested_at >= (SELECT created_at FROM jobs WHERE id = :job))"""
+    return list(sql.rows(conn, query, corpus=corpus_id, job=job_id, labelled=labelled)[0])
+
+
 def restamp(conn: Connection, corpus_id: int, entry: FileEntry) -> None:
     statement = "UPDATE files SET stamp = :stamp WHERE corpus_id = :corpus AND name = :name AND md5 = :md5"
     sql.execute(conn, statement, corpus=corpus_id, name=entry.name, md5=entry.md5, stamp=entry.stamp)
@@ -79,7 +94,8 @@ def record(
            INSERT INTO files (corpus_id, name, md5, size, stamp, nlm_file, options, counts, error)
            VALUES (:corpus, :name, :md5, :size, :stamp, :nlm_file, :options, :counts, :error)
            ON CONFLICT (corpus_id, name) DO UPDATE SET md5 = :md5, size = :size, stamp = :stamp,
-               options = :options, counts = :counts, error = :error, ingested_at = now()""",
+               options = :options, counts = :counts, error = :error, ingested_at = now(),
+               first_document = NULL, last_document = NULL""",
         **(asdict(entry) | {"options": sql.jsonb(entry.options)}),
         corpus=corpus_id,
         nlm_file=nlm_file(entry.name),

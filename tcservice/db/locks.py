@@ -14,6 +14,7 @@ class Space(IntEnum):
     MODEL_NAME = 0x7C02
     BLOCK = 0x7C03
     MESH = 0x7C04
+    EUTILITIES = 0x7C10
 
 
 def take(conn: Connection, space: Space, key: int | str = 0, shared: bool = False) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from tcservice.db import corpora, identity, sql
-from tcservice.db.identity import SAME_DOCUMENT
+from tcservice.db.identity import STORED
 from tcservice.feed.naming import PER_YEAR
 
 _TEXTS = ("title", "abstract")
@@ -36,7 +36,8 @@ def prepare(conn: Connection) -> None:
     sql.execute(conn, _REPEATS)
     if sql.scalar(conn, "SELECT count(*) FROM repeats"):
         sql.execute(conn, _FOLD_REPEATS)
-    sql.execute(conn, "ANALYZE incoming (position); ANALYZE incoming_labels")
+    sql.index_batch(conn, "incoming", "position", "doc_id")
+    sql.index_batch(conn, "incoming_labels", "position")
 
 
 def merge(conn: Connection, corpus_id: int, nlm_file: int | None) -> Merged:
@@ -48,10 +49,14 @@ def merge(conn: Connection, corpus_id: int, nlm_file: int | None) -> Merged:
     sql.prefer_index_lookups(conn)
     identity.separate_from_corpus(conn, corpus_id)
     sql.execute(conn, _MATCHES, corpus=corpus_id, nlm_file=nlm_file)
+    sql.index_batch(conn, "matches", "position", "id")
     counts = sql.rows(conn, _COUNTS)[0]
     base = corpora.take_change_numbers(conn, corpus_id, counts.changed + counts.absent)
     sql.execute(conn, _UPDATE, base=base)
     sql.execute(conn, _INSERT, corpus=corpus_id, nlm_file=nlm_file, base=base + counts.changed)
+    sql.index_batch(conn, "touched", "position", "document_id")
+    # The checks of foreign keys keep their plans, which may date from when the documents were few.
+    sql.execute(conn, "DISCARD PLANS")
     unchanged = counts.records - counts.new - counts.revised
     return Merged(counts.new, counts.revised, unchanged, counts.deleted, counts.no_text)
 
@@ -59,6 +64,26 @@ def merge(conn: Connection, corpus_id: int, nlm_file: int | None) -> Merged:
 def merge_labels(conn: Connection, corpus_id: int) -> None:
     """A label list replaces the document's earlier one; a single verdict replaces only its like."""
     sql.execute(conn, _LABELS, corpus=corpus_id)
+
+
+def added_range(conn: Connection) -> tuple[int | None, int | None]:
+    """The first and last id of the documents that the merge added. Under the lock, they are the highest."""
+    query = """SELECT min(document_id), max(document_id) FROM touched
+               WHERE document_id > (SELECT coalesce(max(id), 0) FROM matches)"""
+    first, last = sql.rows(conn, query)[0]
+    return first, last
+
+
+def destinations(conn: Connection) -> dict[int, int]:
+    """For each staged position, the undeleted document that it went to."""
+    query = """SELECT t.position, d.id FROM touched t LEFT JOIN merged_documents m USING (document_id)
+               JOIN documents d ON d.id = coalesce(m.into_id, t.document_id) WHERE NOT d.deleted"""
+    return dict(sql.rows(conn, query))
+
+
+def clear(conn: Connection) -> None:
+    """Drop the temporary tables, so that the transaction can stage and merge again."""
+    sql.execute(conn, "DISCARD TEMP")
 
 
 def texts_in_both_splits(conn: Connection, corpus_id: int) -> int:
@@ -114,7 +139,7 @@ CREATE TEMP TABLE matches WITH (toast_tuple_target = 8160) ON COMMIT DROP AS
 SELECT d.id, i.position, m.*, d.deleted AS was_deleted, {_differ(_TEXTS)} AS retyped,
        {_differ((*_TEXTS, "deleted", "year"))} AS changed, {_differ(("mesh",))} AS reindexed,
        {_differ(_UPDATED)} AS differs
-FROM incoming i JOIN documents d ON {SAME_DOCUMENT},
+FROM incoming i, {STORED},
 LATERAL (SELECT i.complete AND (NOT d.complete OR i.version > d.version
             OR i.version = d.version AND coalesce(:nlm_file >= d.nlm_file, true)) AS wins) w,
 LATERAL (SELECT {_MERGED_FIELDS},
@@ -123,8 +148,7 @@ LATERAL (SELECT {_MERGED_FIELDS},
             greatest(d.listed_year, {_LISTED_YEAR}) AS listed_year,
             d.is_pmid OR i.is_pmid AS is_pmid,
             d.complete OR wins AS complete, CASE WHEN wins THEN i.deleted ELSE d.deleted END AS deleted,
-            coalesce(i.split, d.split) AS split, i.has_label_list OR d.has_label_list AS has_label_list) m;
-CREATE INDEX ON matches (position)
+            coalesce(i.split, d.split) AS split, i.has_label_list OR d.has_label_list AS has_label_list) m
 """
 
 _ABSENT = "NOT EXISTS (SELECT FROM matches m WHERE m.position = i.position)"
@@ -169,8 +193,7 @@ INSERT INTO touched
 SELECT max(id), max(position), true
 FROM (SELECT id, NULL AS position, change_number FROM inserted
       UNION ALL SELECT NULL, position, change_number FROM numbered) halves
-GROUP BY change_number;
-CREATE INDEX ON touched (position)
+GROUP BY change_number
 """
 
 _LABELS = """

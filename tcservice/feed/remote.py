@@ -1,7 +1,7 @@
 """Listing and downloading over HTTP, from a server that may stall, break off or answer with an error page."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeVar, cast
@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 MAX_FILE_BYTES = 4 << 30  # NLM's largest are near 300 MB
 _MAX_PAGE_BYTES = 16 << 20
+_MAX_ANSWER_BYTES = 128 << 20
 _TRIES = 5
 _BAD_RANGE = 416
 _RETRIED_STATUSES = (408, _BAD_RANGE, 425, 429, 500, 502, 503, 504)
@@ -82,6 +83,23 @@ class Remote:
         file.seek(0)
         return md5
 
+    def post(self, url: str, form: Mapping[str, str], ending: bytes, least_pause: float) -> bytes:
+        """The answer to a form. One that does not end as expected is an error page, or was cut short."""
+
+        def attempt() -> bytes:
+            try:
+                with self._client.stream("POST", url, data=form, follow_redirects=False) as response:
+                    _require_success(url, response)
+                    answer = _limited(url, response, _MAX_ANSWER_BYTES)
+                if not answer.rstrip().endswith(ending):
+                    raise _TryAgain("the answer is cut short, or is not what was asked for")
+            except (_TryAgain, httpx.RequestError):
+                time.sleep(least_pause)
+                raise
+            return answer
+
+        return self._persist(url, attempt)
+
     def _transfer(self, url: str, file: BinaryIO, progress: Progress) -> None:
         have = file.seek(0, 2)
         # Raw bytes: some servers label a .gz file as gzip-encoded, and the checksum is of the .gz.
@@ -104,14 +122,7 @@ class Remote:
             if response.status_code == httpx.codes.NOT_FOUND:
                 return None
             _require_success(url, response)
-            page = bytearray()
-            for chunk in response.iter_bytes():
-                page += chunk
-                if len(page) > _MAX_PAGE_BYTES:
-                    raise InputError(
-                        url, f"is no listing or checksum: it exceeds {_MAX_PAGE_BYTES >> 20} MiB."
-                    )
-            return bytes(page)
+            return _limited(url, response, _MAX_PAGE_BYTES)
 
     def _persist(self, url: str, attempt: Callable[[], T], reached: Callable[[], int] = lambda: 0) -> T:
         """Try with doubling pauses. A try that got further than any before it does not count."""
@@ -136,6 +147,15 @@ def connect(timeout: float) -> Iterator[Remote]:
     headers = {"User-Agent": "tcservice"}
     with httpx.Client(auth=auth, headers=headers, timeout=timeout, follow_redirects=True) as client:
         yield Remote(client, first_pause=timeout / 120)
+
+
+def _limited(url: str, response: httpx.Response, most: int) -> bytes:
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > most:
+            raise InputError(url, f"is not what was asked for: it exceeds {most >> 20} MiB.")
+    return bytes(body)
 
 
 def _require_success(url: str, response: httpx.Response) -> None:

@@ -8,13 +8,14 @@ from typing import Any
 from tcservice.db import corpora, documents
 from tcservice.db.jobs import NewJob
 from tcservice.errors import InputError, TcError
+from tcservice.feed.naming import nlm_file
 from tcservice.formats.options import ReadOptions
 from tcservice.formats.sources import find_sources
 from tcservice.services import uploads
 from tcservice.services.job import Job
 from tcservice.services.names import checked_name
 
-COUNTS = ("new", "revised", "unchanged", "deleted", "no_text", "rejected")
+COUNTS = ("new", "revised", "unchanged", "deleted", "no_text", "merged", "rejected")
 
 
 def request(corpus: str) -> NewJob:
@@ -55,6 +56,14 @@ def run(job: Job) -> None:
     summary = {"corpus": job.params["corpus"]} | summarise(job)
     with job.transaction() as conn:
         documents.refresh_statistics(conn, summary["new"] + summary["revised"])
+        corpus = corpora.get(conn, summary["corpus"])
+    if not all(nlm_file(Path(row["file"]).name) for row in summary["files"]):
+        from tcservice.services import abstracts  # the command that uploads needs no readers
+
+        summary["filled"] = abstracts.fill_from_mirror(job, corpus)
+        with job.snapshot() as conn:
+            summary |= abstracts.survey(conn, corpus.name)
+    with job.transaction() as conn:
         if problem := problems(summary):
             job.fail(conn, problem, summary)
         else:
@@ -63,7 +72,7 @@ def run(job: Job) -> None:
 
 def summarise(job: Job) -> dict[str, Any]:
     """The totals of the files that `uploads.send` dealt with in the last stage, and a row for each."""
-    blank = dict.fromkeys(COUNTS, 0) | {"error": None, "notices": []}
+    blank: dict[str, Any] = dict.fromkeys(COUNTS, 0) | {"error": None, "notices": []}
     rows = [{"file": name, "status": "skipped"} | blank for name in job.checkpoint.get("skipped", [])]
     for child in job.children():
         status = "ingested" if child.state == "succeeded" else child.state
@@ -81,7 +90,8 @@ def problems(summary: Mapping[str, Any]) -> str | None:
     if found:
         found.append("Nothing was stored from " + ("that file." if len(found) == 1 else "those files."))
     if summary["rejected"]:
-        found.append(f"{summary['rejected']:,} rows could not be read and were left out.")
+        rows = "1 row" if summary["rejected"] == 1 else f"{summary['rejected']:,} rows"
+        found.append(f"{rows} could not be read. The other rows are stored.")
     if summary["interrupted"]:
         found.append("The command ended before it had sent every file. Run it again: it skips what is in.")
     return "\n".join(found) or None

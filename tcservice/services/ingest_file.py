@@ -6,15 +6,16 @@ from typing import Any, BinaryIO
 
 from sqlalchemy import Connection
 
-from tcservice.db import corpora, files, merge, staging
+from tcservice.db import corpora, files, merge, rejects, staging
 from tcservice.db.blobs import JOB_FILES
+from tcservice.db.duplicates import Unified
 from tcservice.db.files import FileEntry
 from tcservice.errors import InputError, TcError, UsageError
 from tcservice.feed.naming import nlm_file
 from tcservice.formats.options import ReadOptions
 from tcservice.formats.read import read_items
 from tcservice.records import Deletion, Item, Notice, Record, Reject
-from tcservice.services import mesh_labels
+from tcservice.services import merging
 from tcservice.services.job import Job
 from tcservice.services.uploads import UPLOAD
 
@@ -24,8 +25,8 @@ _PROGRESS_EVERY = 500
 
 @dataclass
 class _Remarks:
+    rejected: rejects.Collector
     notices: list[str] = field(default_factory=list)
-    rejected: int = 0
 
 
 def run(job: Job) -> None:
@@ -51,7 +52,7 @@ def refuse(job: Job, entry: FileEntry, error: TcError) -> None:
 def ingest(job: Job, conn: Connection, stream: BinaryIO, entry: FileEntry) -> dict[str, Any]:
     """Parsing needs no lock, so files parse side by side and only merge one after another."""
     corpus_id, options = job.params["corpus_id"], dict(entry.options)
-    split, remarks = options.pop("split", None), _Remarks()
+    split, remarks = options.pop("split", None), _Remarks(rejects.Collector(conn))
     items = read_items(stream, job.params["source"], ReadOptions.from_json(options))
     staging.stage(conn, _documents(job, items, remarks, stream, entry), split)
     merge.prepare(conn)
@@ -59,16 +60,25 @@ def ingest(job: Job, conn: Connection, stream: BinaryIO, entry: FileEntry) -> di
     # A command that was killed and run again has sent the file twice.
     if files.is_ingested(conn, corpus_id, entry):
         return {"status": "skipped"}
-    counts = asdict(merge.merge(conn, corpus_id, nlm_file(entry.name))) | {"rejected": remarks.rejected}
-    merge.merge_labels(conn, corpus_id)
-    mesh_labels.follow_merge(conn, corpus_id)
+    entered, rejected = merging.enter_prepared(conn, corpus_id, nlm_file(entry.name)), remarks.rejected.count
+    counts = asdict(entered.counts) | {"merged": entered.unified.merged, "rejected": rejected}
+    remarks.notices += _duplicate_notices(entered.unified)
     if twice := merge.texts_in_both_splits(conn, corpus_id):
         remarks.notices.append(f"{twice:,} documents have the same text as one in the other split.")
     # With rejected rows the file is not done with: ingesting it again must report them again.
-    files.record(
-        conn, corpus_id, entry, counts, f"{remarks.rejected} rows rejected" if remarks.rejected else None
-    )
+    files.record(conn, corpus_id, entry, counts, f"{rejected} rows rejected" if rejected else None)
+    files.set_added(conn, corpus_id, entry.name, *merge.added_range(conn))
+    remarks.rejected.save(job.id)
     return counts | {"notices": remarks.notices}
+
+
+def _duplicate_notices(unified: Unified) -> list[str]:
+    found = {
+        "Matched by DOI or title with another file's records, and merged (see api.merged_documents)": unified.merged,
+        "Marks of the earlier file that this one reverses": unified.contradicted,
+        "Records that are also in the other split, by DOI or title, and were left apart": unified.across_splits,
+    }
+    return [f"{what}: {count:,}." for what, count in found.items() if count]
 
 
 def _documents(
@@ -80,8 +90,8 @@ def _documents(
         if isinstance(item, Notice):
             remarks.notices.append(item.text)
         elif isinstance(item, Reject):
-            remarks.rejected += 1
-            if remarks.rejected <= _REJECTS_SHOWN:
+            remarks.rejected.add(item)
+            if remarks.rejected.count <= _REJECTS_SHOWN:
                 remarks.notices.append(f"Rejected line {item.line}: {item.reason}")
         else:
             yield item

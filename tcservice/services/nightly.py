@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from tcservice.db import corpora, deployments, documents, files
+from tcservice.db import corpora, deployments, documents, files, night_records
 from tcservice.db.jobs import NewJob, Priority
 from tcservice.errors import UsageError
 from tcservice.feed import naming
@@ -79,6 +79,7 @@ def _label(job: Job) -> None:
         checkpoint = {
             "ingested": found | {"notices": notices},
             "feed_error": job.checkpoint.get("feed_error"),
+            "added": files.added_since(conn, corpus.id, job.id, min((p.reached for p in live), default=None)),
         }
         job.fan_out(conn, [deploy.labelling(each) for each in live], checkpoint, "Labelling")
 
@@ -92,6 +93,7 @@ def _report(job: Job) -> None:
     with job.transaction() as conn:
         if job.row.kind == "nightly":
             summary["notices"] += night_log.record(conn, job.id, summary, problem or None)
+            night_records.save(conn, job.id, *job.checkpoint["added"])
         if problem:
             job.fail(conn, problem, summary)
         else:

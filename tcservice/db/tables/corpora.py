@@ -59,6 +59,23 @@ documents = Table(
     UniqueConstraint("corpus_id", "change_number"),
     CheckConstraint("split IN ('train', 'test')", name="split"),
     Index(None, "text_hash", postgresql_where=text("split IS NOT NULL")),
+    # For matching and filling exports. Records from NLM's files enter none of these.
+    Index(None, "doi", postgresql_where=text("nlm_file IS NULL AND doi IS NOT NULL")),
+    Index(
+        "documents_title_key_idx",
+        text("match_key(title)"),
+        postgresql_where=text("nlm_file IS NULL AND first_author IS NOT NULL AND year IS NOT NULL"),
+    ),
+    Index(
+        "documents_matchable_idx",
+        "corpus_id",
+        postgresql_where=text("NOT is_pmid AND (doi IS NOT NULL OR first_author IS NOT NULL)"),
+    ),
+    Index(
+        "documents_unfilled_idx",
+        "corpus_id",
+        postgresql_where=text("is_pmid AND NOT complete AND abstract = ''"),
+    ),
 )
 
 categories = Table(
@@ -81,7 +98,7 @@ known_labels = Table(
     Column("category", Text, primary_key=True),
     Column("source", Text, primary_key=True),
     Column("positive", Boolean, nullable=False),
-    CheckConstraint("source IN ('file', 'mesh')", name="source"),
+    CheckConstraint("source IN ('file', 'mesh', 'background')", name="source"),
 )
 
 judgements = Table(
@@ -107,5 +124,8 @@ files = Table(
     Column("counts", JSONB),
     Column("error", Text),
     now("ingested_at"),
+    Column("first_document", BigInteger),  # the ids of the documents that it added lie in this range
+    Column("last_document", BigInteger),
+    Column("last_change", BigInteger),
     Index(None, "corpus_id", "md5"),
 )

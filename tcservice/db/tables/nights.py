@@ -19,6 +19,10 @@ nights = Table(
     counter("no_text"),
     strings("notices"),
     Column("error", Text),
+    # Its new records are the corpus's documents with ids in this range. Change numbers would not do, as a
+    # revision or a judgement takes a new one.
+    Column("first_document", BigInteger),
+    Column("last_document", BigInteger),
     Index(None, "corpus_id", "finished_at"),
 )
 
