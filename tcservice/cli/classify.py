@@ -11,7 +11,7 @@ from typer import Argument, Option
 from tcservice.cli.options import FormatOption
 from tcservice.cli.output import Format, notice, print_rows
 from tcservice.cli.reading import with_reading_flags
-from tcservice.cli.rejects import RejectsOption, rejects_path, write_rejects
+from tcservice.cli.rejects import RejectsOption, listed, rejects_path, write_rejects
 from tcservice.cli.session import connect
 from tcservice.errors import InputError, TcError, UsageError
 from tcservice.formats.options import ReadOptions
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _COLUMNS = ("doc_id", "category", "name", "probability", "assigned", "title")
 _TITLE_WIDTH = 70
-_REJECTS_SHOWN = 20
 
 
 @with_reading_flags
@@ -65,8 +64,7 @@ def classify(
         print_rows(_flat(found, _TITLE_WIDTH if format is Format.TABLE else None), format, _COLUMNS)
     if rejected:
         write_rejects(rejects_file, rejected)
-        problems += [f"{each.source}, line {each.line}: {each.reason}" for each in rejected[:_REJECTS_SHOWN]]
-        problems.append(f"Rows that could not be read: {len(rejected):,}.")
+        problems += listed(rejected)
     if problems:
         raise TcError("\n".join(problems))
 

@@ -5,11 +5,12 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from tcservice.cli import upkeep
 from tcservice.cli.options import CorpusArgument, Detach, FormatOption
 from tcservice.cli.output import Format, print_result, print_rows
 from tcservice.cli.session import connect
 
-app = typer.Typer(help="List, inspect, split and sample corpora.", no_args_is_help=True)
+app = typer.Typer(help="List, inspect, split, sample, rename and delete corpora.", no_args_is_help=True)
 
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same choice.")]
 
@@ -87,3 +88,7 @@ def sample(
     with runtime.engine.connect() as conn:
         request = sample_corpus.request(conn, corpus, name, wanted)
     run_job(runtime, request, detach, format)
+
+
+app.command("rename")(upkeep.rename_corpus)
+app.command("delete")(upkeep.delete_corpus)

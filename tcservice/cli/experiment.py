@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from tcservice.cli import experiment_results, report
+from tcservice.cli import experiment_results, report, upkeep
 from tcservice.cli.experiment_options import ExperimentArgument
 from tcservice.cli.options import Assignments, Detach, FormatOption
 from tcservice.cli.output import Format, notice, print_result, print_rows
@@ -165,19 +165,6 @@ def cancel(name: ExperimentArgument) -> None:
     notice(f"Cancelled '{name}'. `tcadmin experiment resume {name}` takes it up again.")
 
 
-@app.command()
-def delete(name: ExperimentArgument) -> None:
-    """Delete an experiment with all its results, which frees its name.
-
-    Example: `tcadmin experiment delete screening`
-    """
-    from tcservice.services.experiments import request
-
-    with connect().engine.begin() as conn:
-        request.delete(conn, name)
-    notice(f"Deleted '{name}'.")
-
-
 @app.command("list")
 def list_experiments(format: FormatOption = Format.TABLE) -> None:
     """List the experiments and how far each has got.
@@ -211,3 +198,5 @@ def _follow(runtime: "Runtime", name: str, job_id: int, joined: bool, detach: bo
 for _command in experiment_results.COMMANDS:
     app.command()(_command)
 app.command("report")(report.experiment_report)
+app.command("rename")(upkeep.rename_experiment)
+app.command("delete")(upkeep.delete_experiment)

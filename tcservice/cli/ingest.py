@@ -84,6 +84,11 @@ def finish(
         return result | {"fetched": fetched} | abstracts.survey(conn, result["corpus"], fetched=True)
 
 
+def file_notices(result: dict[str, Any]) -> list[str]:
+    said = [(row["file"], text) for row in result["files"] for text in row["notices"]]
+    return [text if text.startswith(name) else f"{name}: {text}" for name, text in said]
+
+
 def corpus_notices(result: dict[str, Any]) -> list[str]:
     gained = {"filled": "Filled from the corpus medline", "fetched": "Fetched from PubMed"}
     return [
@@ -93,9 +98,8 @@ def corpus_notices(result: dict[str, Any]) -> list[str]:
 
 
 def report_files(result: dict[str, Any], format: Format) -> None:
-    for row in result["files"]:
-        for text in row["notices"]:
-            notice(text if text.startswith(row["file"]) else f"{row['file']}: {text}")
+    for text in file_notices(result):
+        notice(text)
     if format is not Format.TABLE:
         print_result(result, format, main="files")
     elif result["files"]:

@@ -24,8 +24,11 @@ from tcservice.cli import (
     nightly,
     prune,
     query,
+    rank,
     recipe,
+    review,
     stack,
+    topic,
     train,
 )
 from tcservice.cli.output import notice
@@ -35,8 +38,14 @@ from tcservice.redact import without_passwords
 
 HELP = """Learn categories from labelled abstracts, and label each night's new MEDLINE records with them.
 
-New here? Run `tcadmin demo`. Then, with your own data: `ingest`, `train`, `evaluate`, `model promote`,
-`nightly run`, and `sql` to read the labels. Every command has --help, with an example.
+New here? Run `tcadmin demo`. The database and the workers start by themselves.
+
+* **Screen an export:** `ingest` it, `train`, `review export`, judge in Excel, `review import`, `train` again.
+* **Follow a topic:** `topic` with some PMIDs, `model promote`, `nightly run`, `nightly digest`.
+* **Label MEDLINE:** `fetch baseline`, `train`, `evaluate`, `model promote`, `nightly schedule`, then `sql`.
+* **Compare methods:** `recipe`, `experiment run`, `experiment report`.
+
+Every command has --help, with an example.
 """
 
 app = typer.Typer(
@@ -49,6 +58,7 @@ app = typer.Typer(
 )
 
 DATA, LEARN, LABEL, RUN = "Bring data", "Learn", "Label and query", "Run the service"
+CURATE = "Read and correct"
 
 app.command(rich_help_panel="Start here")(demo.demo)
 
@@ -72,6 +82,10 @@ app.command(rich_help_panel=LABEL)(classify.classify)
 app.command(rich_help_panel=LABEL)(explain.explain)
 app.command(rich_help_panel=LABEL)(query.sql)
 app.add_typer(export_labels.app, name="export", rich_help_panel=LABEL)
+
+app.command(rich_help_panel=CURATE)(topic.topic)
+app.command(rich_help_panel=CURATE)(rank.rank)
+app.add_typer(review.app, name="review", rich_help_panel=CURATE)
 
 app.command(rich_help_panel=RUN)(stack.up)
 app.command(rich_help_panel=RUN)(stack.down)

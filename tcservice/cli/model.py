@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from tcservice.cli import deploy, evaluate, model_versions, report
+from tcservice.cli import deploy, evaluate, model_versions, report, upkeep
 from tcservice.cli.options import FormatOption, ModelArgument
 from tcservice.cli.output import Format, notice, print_result, print_rows
 from tcservice.cli.session import connect
@@ -80,3 +80,5 @@ app.command("import")(model_versions.import_)
 app.command()(deploy.promote)
 app.command()(deploy.rollback)
 app.command()(deploy.retire)
+app.command("rename")(upkeep.rename_model)
+app.command("delete")(upkeep.delete_model)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from tcservice.cli.digest import digest
 from tcservice.cli.ingest import report_files
 from tcservice.cli.options import CorpusOption, Detach, FormatOption
 from tcservice.cli.output import Format, notice, print_result, print_rows
@@ -87,6 +88,9 @@ def audit(
 
     with connect().engine.connect() as conn:
         print_result(service.audit(conn, corpus, days), format, main="categories")
+
+
+app.command()(digest)
 
 
 def report_night(result: dict[str, Any], format: Format) -> None:

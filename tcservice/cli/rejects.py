@@ -1,7 +1,7 @@
 """Writes the rows that a command could not read to a file."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +11,8 @@ from tcservice.cli.output import notice
 from tcservice.errors import UsageError
 from tcservice.records import Reject
 from tcservice.spreadsheets import as_text
+
+_SHOWN = 20
 
 RejectsOption = Annotated[
     Path | None,
@@ -25,6 +27,12 @@ def rejects_path(given: Path | None, inputs: list[Path]) -> Path:
         raise UsageError(f"--rejects would overwrite {given}, which is to be read. Name another file.")
     stem = inputs[0].stem if inputs and str(inputs[0]) != "-" else ""
     return given or Path(f"{stem or 'input'}.rejects.csv")
+
+
+def listed(rejects: Sequence[Reject]) -> list[str]:
+    """The lines of an error message."""
+    lines = [f"{each.source}, line {each.line}: {each.reason}" for each in rejects[:_SHOWN]]
+    return [*lines, f"Rejected rows: {len(rejects):,}."]
 
 
 def write_rejects(path: Path, rejects: Iterable[Reject]) -> None:

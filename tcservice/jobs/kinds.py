@@ -14,6 +14,7 @@ HANDLERS = {
     "mesh-labels-block": "mesh_labels:run_block",
     "split": "split_corpus:run",
     "sample": "sample_corpus:run",
+    "background": "background:run",
     "vectorize": "vectorize:run",
     "vectorize-block": "vectorize:run_block",
     "train": "train:run",

@@ -205,7 +205,7 @@ def test_failed_cells_are_recorded_and_the_rest_is_analysed(service, corpus, nam
         "SELECT cells FROM api.experiment_timings WHERE experiment = :e ORDER BY 1", e=experiment
     )
     assert [cells for (cells,) in jobs] == [[1, 4], [2, 5], [3, 6], [3, 6]]
-    service("experiment", "delete", experiment)
+    service("experiment", "delete", experiment, "--yes")
     assert experiment not in service("experiment", "list").out
 
 

@@ -72,13 +72,6 @@ def running_job(conn: Connection, experiment: Experiment) -> int | None:
     return job.id if job else None
 
 
-def delete(conn: Connection, name: str) -> None:
-    experiment = experiments.get(conn, name, lock=True)
-    if running_job(conn, experiment):
-        raise TcError(f"'{name}' is running. Stop it first with `tcadmin experiment cancel {name}`.")
-    experiments.delete(conn, experiment.id)
-
-
 def cell_recipe(conn: Connection, reference: str) -> tuple[Recipe, str]:
     """The recipe and corpus of EXPERIMENT:CELL, as they were stored when the experiment was first run."""
     name, _, number = reference.rpartition(":")
