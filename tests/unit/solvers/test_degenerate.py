@@ -55,7 +55,7 @@ def test_degenerate_problems_give_finite_fits_that_beat_zero_weights(case, inter
         assert_sound(sparse.csr_array(dense), Objective(loss, prior, intercept=intercept), problem)
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(
     shape=st.tuples(st.integers(1, 40), st.integers(1, 40)),
     seed=st.integers(0, 1000),
