@@ -33,10 +33,12 @@ def give_up_on_locks(conn: Connection) -> None:
 def end_stray_sessions(conn: Connection, lease_seconds: float) -> None:
     """End the transactions of every attempt that has expired, was cancelled or was superseded."""
     # A transaction younger than this statement may belong to a claim that the statement cannot see.
+    # One that is committing shows its job as ended before it has tidied up, and needs no help to finish.
     sql.execute(
         conn,
         f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-            WHERE datname = current_database() AND usename = current_user AND xact_start < now()
+            WHERE datname = current_database() AND usename = current_user
+                AND xact_start < now() AND query <> 'COMMIT'
                 AND starts_with(application_name, :prefix) AND application_name <> ALL(ARRAY(
                     SELECT concat(:prefix, id, ' attempt ', attempt, ' stage ', stage) FROM jobs
                     WHERE state = 'running' AND NOT {_EXPIRED}))""",

@@ -26,8 +26,11 @@ def make_app(url: str) -> "Celery":
         task_ignore_result=True,
         task_default_queue=QUEUE,
         # A message is taken only by a free slot; recovery is the sweep's work, not the broker's.
-        task_acks_late=True,
-        worker_prefetch_multiplier=1,
+        worker_disable_prefetch=True,
+        # No limit on unacknowledged messages. An acknowledgement that fails while Redis is down counts
+        # against such a limit for ever, and the slot would never take another job.
+        worker_prefetch_multiplier=0,
+        worker_enable_prefetch_count_reduction=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_transport_options={"socket_connect_timeout": 3, "socket_timeout": 10},

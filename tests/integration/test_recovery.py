@@ -2,6 +2,7 @@
 
 import errno
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from unittest import mock
@@ -73,6 +74,29 @@ def test_a_cancelled_job_loses_its_locks_and_a_live_one_keeps_them(runtime):
             sweep.sweep(runtime)
         corpora.lock(kept, corpora.ensure(kept, "c").id)
         assert kept.scalar(text("SHOW idle_in_transaction_session_timeout")) == "15min"
+
+
+def test_a_slow_commit_is_left_to_finish(idle_service, runtime):
+    idle_service.rows(
+        """CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1);
+               RETURN NULL; END';
+           CREATE CONSTRAINT TRIGGER slow AFTER INSERT ON corpora INITIALLY DEFERRED
+               FOR EACH ROW EXECUTE FUNCTION dawdle()"""
+    )
+
+    def write(job):
+        with job.transaction() as conn:
+            corpora.ensure(conn, "c")
+            job.succeed(conn)
+
+    job, waiting = start(runtime), "SELECT FROM pg_stat_activity WHERE wait_event = 'advisory'"
+    idle_service.rows(OUTDATE)
+    with ThreadPoolExecutor(1) as pool, runtime.engine.begin() as gate:
+        gate.execute(text("SELECT pg_advisory_xact_lock(1)"))
+        pool.submit(write, job)
+        wait_until(lambda: idle_service.rows(f"{waiting} AND datname = current_database()"))
+        sweep.sweep(runtime)
+    assert states(idle_service) == ["succeeded"]
 
 
 def test_a_locked_job_does_not_stop_the_sweep(idle_service, runtime):
