@@ -13,6 +13,8 @@ def can_use_mesh(recipe: Recipe) -> bool:
     """Whether a single model's recipe has any use for MeSH."""
     if recipe.mesh == "off" or recipe.text.source == "given":
         return False
+    if recipe.mesh == "required":
+        return True
     values = recipe.effective()
     priors = values.get("knowledge.boost") or values.get("knowledge.mode")
     return bool(recipe.text.concepts or priors or values.get("knowledge.words", "none") != "none")

@@ -51,7 +51,7 @@ class Classifier:
         return self.model.explain(*_fields(document), category)
 
     def _stream(self, documents: Iterator[tuple[str, str]], top: int | None) -> Iterator[list[Label]]:
-        names = [(each.code, each.name or each.code) for each in self.categories]
+        codes, names = self.model.codes, [each.name or each.code for each in self.categories]
         while batch := list(islice(documents, _BATCH)):
             found = self.model.predict(*zip(*batch, strict=True))
             for fields, probabilities, assigned in zip(
@@ -61,7 +61,7 @@ class Classifier:
                 chosen = (
                     (order[:top] if top else order[assigned[order]]) if any(map(str.strip, fields)) else []
                 )
-                yield [Label(*names[j], float(probabilities[j]), bool(assigned[j])) for j in chosen]
+                yield [Label(codes[j], names[j], float(probabilities[j]), bool(assigned[j])) for j in chosen]
 
 
 def load(path: str | PathLike[str]) -> Classifier:

@@ -51,7 +51,7 @@ def explain(
     values: dict[str, float] = defaultdict(float)
     places: dict[str, set[Place]] = defaultdict(set)
     displays: dict[str, str] = {}
-    for member, each, share in zip(scorer.members, counts, scorer.shares(category), strict=True):
+    for member, each, share in zip(scorer.members, counts, scorer.shares(scores, category), strict=True):
         for term, display, value, spans in _contributions(member, each, title, abstract, category):
             values[term] += share * value
             places[term].update(spans)

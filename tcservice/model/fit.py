@@ -1,9 +1,10 @@
 """The half of training that does the work: from a recipe and documents to scores. See `train.decide`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tcservice.categories import Category
 from tcservice.errors import TcError, UsageError
@@ -12,6 +13,7 @@ from tcservice.model.analyzers import analyzer_for, can_use_mesh
 from tcservice.model.cache import Cache, without
 from tcservice.model.data import TrainingSet
 from tcservice.model.decision import DECISION_KEYS, needs_held_out
+from tcservice.model.ensemble import join
 from tcservice.model.fit_baselines import fit_baseline
 from tcservice.model.fit_kernel import fit_kernel
 from tcservice.model.fit_solved import fit_solved
@@ -44,6 +46,8 @@ class Fit:
 def fit_key(recipe: Recipe) -> str:
     """Equal for recipes that differ only in how scores become labels."""
     values = recipe.flat() if recipe.ensemble.members else recipe.effective()
+    if recipe.em.form != "none":
+        values["em.single_label"] = recipe.single_label  # it also decides the pool's labels
     return without(values, *DECISION_KEYS)
 
 
@@ -53,12 +57,18 @@ def fit(
     steps: Steps | None = None,
     cache: Cache | None = None,
     held_out: bool = True,
+    variances: NDArray[np.float64] | None = None,
+    decides: bool = True,
 ) -> Fit:
-    """With `held_out` false, out-of-fold scores are made only if the recipe itself needs them."""
+    """With `held_out` false, out-of-fold scores are made only if the recipe itself needs them.
+
+    EM gives a single model's `variances` (k,), and `decides=False`, as it brings its own scores to `decide`.
+    """
     _check(data)
-    held_out = (
-        held_out or needs_held_out(recipe) or recipe.effective().get("prior.family") == "corrected_elastic"
-    )
+    if recipe.em.form != "none" and data.pseudo is None:
+        raise UsageError("This recipe learns from a pool. Run it with `tcadmin train`, or set em.form=none.")
+    is_corrected = recipe.effective().get("prior.family") == "corrected_elastic"
+    held_out = held_out or (decides and needs_held_out(recipe)) or is_corrected or recipe.is_ensemble
     steps, recipes = steps or InProcess(), recipe.members()
     keeps_fits, cache = cache is not None, cache or Cache(_OWN_CACHE_MB)
     thesaurus = data.thesaurus() if any(map(can_use_mesh, recipes)) else None
@@ -67,24 +77,26 @@ def fit(
         lambda: Rows.of(data, recipe.folds, recipe.seed),
         lambda made: made.labels.nbytes + made.weights.nbytes,
     )
-    members, results = [], []
+    members, results, mesh_uses, notes = [], [], [], []
     for number, each in enumerate(recipes, 1):
         own_steps = Prefixed(steps, f"model {number} of {len(recipes)}: ") if len(recipes) > 1 else steps
         analyzer = analyzer_for(each, thesaurus if can_use_mesh(each) else None)
         sources = Sources(each, data.categories, analyzer, thesaurus if can_use_mesh(each) else None)
         vectors = vectorize(each, data, analyzer, sources.wanted, own_steps, cache)
         knowledge = Knowledge(sources, vectors)
-        learned = _learn(Task(each, rows, vectors, knowledge, own_steps, cache, held_out, keeps_fits))
+        learned = _learn(
+            Task(each, rows, vectors, knowledge, own_steps, cache, held_out, keeps_fits, variances)
+        )
         members.append(Member(vectors.vectorizer, learned.predictor))
-        results.append(replace(learned, notes=(*sources.notes(), *knowledge.notes(), *learned.notes)))
+        results.append(learned)
+        mesh_uses += sources.mesh_uses()
+        notes += [*(knowledge.notes() if number == 1 else ()), *learned.notes]
         del vectors, knowledge  # or two members' matrices would be alive together
-    scorer = Scorer(tuple(members))
-    scores = [result.held_out_scores for result in results if result.held_out_scores is not None]
-    training = scorer.combine([result.training_scores for result in results])
-    kept = HeldOut(data.labels, rows.folds[: rows.n], scorer.combine(scores) if scores else None, training)
+    scorer, kept = join(recipe, members, results, data.labels, rows.folds[: rows.n], steps)
     summaries = tuple(_summaries(recipe, data, members, results))
-    notes = dict.fromkeys([*(note for result in results for note in result.notes), *flag_notes(summaries)])
-    return Fit(fit_key(recipe), data.categories, scorer, kept, summaries, tuple(notes), _year(thesaurus))
+    notes = list(dict.fromkeys([*_mesh_notes(recipe, thesaurus, mesh_uses), *notes, *flag_notes(summaries)]))
+    year = thesaurus.year if thesaurus and mesh_uses else None
+    return Fit(fit_key(recipe), data.categories, scorer, kept, summaries, tuple(notes), year)
 
 
 def _check(data: TrainingSet) -> None:
@@ -107,8 +119,12 @@ def _learn(task: Task) -> Learned:
     return fit_kernel(task) if recipe.learner == "svm" else fit_baseline(task)
 
 
-def _year(thesaurus: Thesaurus | None) -> int | None:
-    return thesaurus.year if thesaurus else None
+def _mesh_notes(recipe: Recipe, thesaurus: Thesaurus | None, uses: Sequence[str]) -> Iterator[str]:
+    if thesaurus is not None and uses:
+        year = f" {thesaurus.year}" if thesaurus.year else ""
+        yield f"Uses MeSH{year} for {' and '.join(dict.fromkeys(uses))}."
+    elif thesaurus is None and any(map(can_use_mesh, recipe.members())):
+        yield "No MeSH is loaded, so the model uses none. `tcadmin mesh load` usually improves it."
 
 
 def _summaries(

@@ -34,13 +34,14 @@ def fit_solved(task: Task) -> Learned:
     answers = {**answers, **solver.answer("fitting", _with_folds(task, {} if grid else paths, finals))}
 
     training, held_out = np.zeros((2, rows.n, rows.k), np.float32)
+    is_corrected = task.recipe.effective().get("prior.family") == "corrected_elastic"
     capped, columns, intercepts = np.zeros(rows.k, bool), [], []
     for j in range(rows.k):
         final = answers[finals[j]] if j in finals else _from_prior(solver, j)
         held_out[:, j], capped[j] = final.scores[0], not final.converged[-1]
         if j in paths:
             held_out[:, j] = _held_out(task, answers, j, paths[j])[paths[j].index(values[j])]
-            if task.recipe.effective().get("prior.family") == "corrected_elastic":
+            if is_corrected:
                 final, held_out[:, j] = _corrected(solver, j, final, held_out[:, j])
         training[:, j] = final.scores[0]
         columns.append((final.features, final.weights))
@@ -132,7 +133,7 @@ def _from_prior(solver: Solver, category: int) -> Answer:
     mode = np.zeros(vectors.matrix.shape[1], np.float32) if mode is None else mode
     scores = (vectors.matrix @ mode)[None, : rows.n] + np.float32(_RARE_LOG_ODDS)
     column = strongest(mode, vectors.feature_frequencies, max(1, solver.task.recipe.max_weights // rows.k))
-    return Answer(scores, np.array([True]), *column, np.float32([_RARE_LOG_ODDS]))
+    return Answer(scores, np.array([True]), *column, np.full(1, _RARE_LOG_ODDS, np.float32))
 
 
 def _corrected(
@@ -141,9 +142,7 @@ def _corrected(
     """Undo the elastic net's double shrinkage by the scale that fits the out-of-fold scores best."""
     rows = solver.task.rows
     weight = solver.problems.weight(category, None)[: rows.n]
-    scale, shift = np.float32(
-        rescaling(solver.objective.loss, held_out, rows.labels[: rows.n, category], weight)
-    )
+    scale, shift = rescaling(solver.objective.loss, held_out, rows.labels[: rows.n, category], weight)
     changed = replace(
         final,
         scores=scale * final.scores + shift,

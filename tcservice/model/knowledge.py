@@ -12,7 +12,6 @@ from tcservice.categories import Category
 from tcservice.errors import UsageError, suggestion
 from tcservice.learn.priors import shares
 from tcservice.mesh_rules import category_descriptors
-from tcservice.model.analyzers import can_use_mesh
 from tcservice.model.knowledge_words import knowledge_phrases
 from tcservice.model.vectors import Vectors
 from tcservice.recipe import Recipe
@@ -82,22 +81,13 @@ class Sources:
             found |= {spelling.CONCEPT + each.key for subtree in self.subtrees for each in subtree}
         return frozenset(found)
 
-    def notes(self) -> Iterator[str]:
-        if self.thesaurus is not None:
-            uses = {
-                "concepts": self.analyzer.options.concepts,
-                "per-category priors": any(self.subtrees),
-                "knowledge words": self.active and self.recipe.knowledge.words != "none",
-            }
-            if used := " and ".join(name for name, is_used in uses.items() if is_used):
-                yield f"Uses MeSH{f' {self.thesaurus.year}' if self.thesaurus.year else ''} for {used}."
-            pairs = zip(self.categories, self.subtrees, strict=True)
-            if self.uses_relevance and (
-                bare := [each.code for each, found in pairs if each.mesh and not found]
-            ):
-                yield f"No prior from MeSH for categories that name no loaded descriptor: {_some(bare)}."
-        elif can_use_mesh(self.recipe):
-            yield "No MeSH is loaded, so the model uses none. `tcadmin mesh load` usually improves it."
+    def mesh_uses(self) -> list[str]:
+        uses = {
+            "concepts": self.analyzer.options.concepts,
+            "per-category priors": any(self.subtrees),
+            "knowledge words": self.active and self.recipe.knowledge.words != "none",
+        }
+        return [name for name, is_used in uses.items() if is_used and self.thesaurus is not None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,10 +127,14 @@ class Knowledge:
     def own(self, category: int) -> Iterator[tuple[int, OwnPrior]]:
         code = self.sources.categories[category].code
         for prior, term in self.sources.own:
-            if term and prior.category in (None, code) and (at := self.vectors.column(term)) is not None:
-                yield at, prior
+            if term and prior.category in (None, code):
+                yield self.vectors.column(term), prior
 
     def notes(self) -> Iterator[str]:
+        if self.sources.thesaurus is not None and self.sources.uses_relevance:
+            pairs = zip(self.sources.categories, self.sources.subtrees, strict=True)
+            if bare := [category.code for category, subtree in pairs if category.mesh and not subtree]:
+                yield f"These categories name no loaded descriptor, and get no prior from MeSH: {_some(bare)}."
         named = [(prior.term, [term] if term else []) for prior, term in self.sources.own]
         yield from self._unmatched("terms with a prior", named)
         keywords = [

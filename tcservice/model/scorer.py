@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from tcservice.learn.second_stage import SecondStage
 from tcservice.model import predictors
 from tcservice.model.data import CountSource
 from tcservice.model.linear import Linear
@@ -19,6 +21,7 @@ from tcservice.text.counts import as_csr
 Scores = NDArray[np.float32]  # (n, k)
 
 _BLOCK = 2000  # documents; their vectors stay small and near the processor
+_NUDGE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,23 +36,23 @@ class Member:
 @dataclass(frozen=True, eq=False)
 class Scorer:
     members: tuple[Member, ...]
+    stage: SecondStage | None = None  # None: the mean of the members' scores
 
     @property
     def analyzers(self) -> list[Analyzer]:
-        return list(
-            {each.vectorizer.analyzer.fingerprint: each.vectorizer.analyzer for each in self.members}.values()
-        )
+        found = (member.vectorizer.analyzer for member in self.members)
+        return list({analyzer.fingerprint: analyzer for analyzer in found}.values())
 
     def score(self, titles: Sequence[str], abstracts: Sequence[str]) -> Scores:
         if len(titles) != len(abstracts):
             raise ValueError(f"{len(titles)} titles for {len(abstracts)} abstracts")
         blocks = [slice(at, at + _BLOCK) for at in range(0, max(len(titles), 1), _BLOCK)]
-        return np.vstack([self._score(lambda each: each.count(titles[at], abstracts[at])) for at in blocks])  # noqa: B023
+        counters = (partial(Vectorizer.count, titles=titles[at], abstracts=abstracts[at]) for at in blocks)
+        return np.vstack([self._score(count) for count in counters])
 
     def score_counts(self, source: CountSource) -> Scores:
         """The same scores, from counts that were made earlier."""
-        counts = {analyzer.fingerprint: source(analyzer) for analyzer in self.analyzers}
-        return self._score(lambda each: counts[each.analyzer.fingerprint].over(each.terms))
+        return self._score(lambda each: source(each.analyzer).over(each.terms))
 
     def score_nothing(self) -> Scores:
         """(1, k): the scores of a document with no known term."""
@@ -57,13 +60,24 @@ class Scorer:
 
     @property
     def is_linear(self) -> bool:
-        return all(isinstance(each.predictor, Linear) and not each.predictor.softmax for each in self.members)
+        predictors = (member.predictor for member in self.members)
+        return self.stage is None and all(
+            isinstance(each, Linear) and not each.softmax for each in predictors
+        )
 
-    def shares(self, category: int) -> list[float]:
-        """How much of each member's score is in the category's combined score."""
-        return [1 / len(self.members)] * len(self.members)
+    def shares(self, scores: Sequence[Scores], category: int) -> list[float]:
+        """How far one document's combined score moves with each member's."""
+        m = len(self.members)
+        if self.stage is None:
+            return [1 / m] * m
+        nudged = np.repeat(np.stack(scores), m + 1, axis=1)  # (m, m + 1, k); the last row is left as it is
+        nudged[range(m), range(m), category] += _NUDGE
+        combined = self.combine(list(nudged))[:, category]
+        return ((combined[:-1] - combined[-1]) / _NUDGE).tolist()
 
     def combine(self, scores: Sequence[Scores]) -> Scores:
+        if self.stage is not None:
+            return self.stage.combine(scores)
         return scores[0] if len(scores) == 1 else sum(scores[1:], scores[0]) / np.float32(len(scores))
 
     def _score(self, count: Callable[[Vectorizer], csr_array]) -> Scores:
@@ -74,7 +88,7 @@ class Scorer:
             {"vectorizer": each.vectorizer.to_state(), "predictor": predictors.to_state(each.predictor)}
             for each in self.members
         ]
-        return {"members": members}
+        return {"members": members, "stage": self.stage.to_state() if self.stage else None}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -82,4 +96,4 @@ class Scorer:
             Member(Vectorizer.from_state(each["vectorizer"]), predictors.from_state(each["predictor"]))
             for each in state["members"]
         ]
-        return cls(tuple(members))
+        return cls(tuple(members), SecondStage.from_state(state["stage"]) if state.get("stage") else None)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tcservice.learn.solvers.lanes import WIDTH
-from tcservice.learn.solvers.problem import Solution
+from tcservice.learn.solvers.multinomial import solve_multinomial
+from tcservice.learn.solvers.problem import Problem, Solution
 from tcservice.learn.solvers.solve import solve
 from tcservice.model.cache import without
 from tcservice.model.linear import log_odds, strongest
@@ -97,9 +97,7 @@ class Solver:
         )
         return _pack([self._answer(request, path) for request, path in zip(part, paths, strict=True)])
 
-    def _jointly(self, problems: list[Any], keep: bool) -> Any:
-        from tcservice.learn.solvers.multinomial import solve_multinomial
-
+    def _jointly(self, problems: list[Problem], keep: bool) -> list[list[Solution]]:
         weight = np.max([problem.weight for problem in problems], axis=0)
         shared = [replace(problem, weight=weight) for problem in problems]
         paths = solve_multinomial(self.task.vectors.design, self.objective, shared, keep)
@@ -113,7 +111,10 @@ class Solver:
 
     def _answer(self, request: Request, path: list[Solution]) -> Answer:
         rows, last = self.task.rows, path[-1]
-        converged, intercept = np.array([each.converged for each in path]), np.float32([last.intercept])
+        converged, intercept = (
+            np.array([each.converged for each in path]),
+            np.full(1, last.intercept, np.float32),
+        )
         if request.fold is not None:
             scores = np.stack([each.scores[rows.held[request.fold]] for each in path])
             return Answer(scores, converged, np.empty(0, np.int32), np.empty(0, np.float32), intercept)

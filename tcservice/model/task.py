@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from tcservice.learn.selection import select_terms
+from tcservice.learn.selection import Criterion, select_terms
 from tcservice.model.cache import Cache, only
 from tcservice.model.knowledge import Knowledge
 from tcservice.model.predictors import Predictor
@@ -15,6 +15,7 @@ from tcservice.model.vectors import Vectors
 from tcservice.recipe import Recipe
 
 _SELECTED_TOGETHER = 32  # categories
+_CRITERIA: dict[str, Criterion] = {"chi_square": "chi2", "bns": "bns", "pearson": "pearson", "yule_q": "yule"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Task:
             masks = select_terms(
                 self.vectors.matrix,
                 labels,
-                "chi2" if options.criterion == "chi_square" else options.criterion.removesuffix("_q"),
+                _CRITERIA[options.criterion],
                 options.terms,
                 self.rows.fitted(fold),
                 0.5 if options.smoothing else 0.0,

@@ -36,7 +36,10 @@ def strongest_terms(scorer: Scorer, category: int, count: int, negative: bool) -
             weights = member.predictor.column(category)
             chosen = np.flatnonzero(sign * weights > 0)
             chosen = chosen[np.argsort(-sign * weights[chosen], kind="stable")[:count]]
-            return [WeightedTerm(*feature_names(member.vectorizer, at), float(weights[at])) for at in chosen]
+            return [
+                WeightedTerm(*feature_names(member.vectorizer, at), float(weights[at]))
+                for at in chosen.tolist()
+            ]
     return []
 
 

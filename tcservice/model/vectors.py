@@ -38,11 +38,12 @@ class Vectors:
     def feature_frequencies(self) -> NDArray[np.integer]:
         return np.bincount(self.matrix.indices, minlength=self.matrix.shape[1])
 
-    def column(self, term: str) -> int | None:
-        return find(self.vectorizer.terms, term) if self.vectorizer.keep_terms else None
+    def column(self, wanted: str) -> int:
+        """Of a term that `vectorize` was asked to keep."""
+        return bisect_left(self.vectorizer.terms, wanted)
 
 
-def find(terms: Sequence[str], term: str) -> int | None:
+def _find(terms: Sequence[str], term: str) -> int | None:
     at = bisect_left(terms, term)
     return at if at < len(terms) and terms[at] == term else None
 
@@ -86,7 +87,7 @@ def _vocabulary(
     frequencies = weighting.document_frequencies(counts.matrix)
     limits = (1, 1.0) if given else (recipe.text.min_df, recipe.text.max_df)
     mask = weighting.df_mask(frequencies, documents, *limits)
-    places = {term: find(counts.terms, term) for term in wanted}
+    places = {term: _find(counts.terms, term) for term in wanted}
     mask[[at for at in places.values() if at is not None]] = True
     if not mask.any():
         raise TcError(_why_no_terms(recipe, bool(frequencies.any())))

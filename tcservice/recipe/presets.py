@@ -16,12 +16,27 @@ _CLASSIC = {
     "knowledge.learned": 0,
 }
 
+# An SVM's scores are about a third of logistic ones, and so are its modes.
+_SVM = {"learner": "svm", "svm.loss": "squared_hinge", "knowledge.mode": 0.3}
+# The members of `best` gain by erring differently: without learned variances, on word parts, on the title.
+_VIEWS: list[dict[str, Any]] = [
+    {"svm.c": 0.5, "knowledge.learned": 0, "knowledge.boost": 3, "text.title_weight": 1},
+    {"svm.c": 0.3, "text.ngrams": 0, "text.chars": 5, "text.concepts": False, "knowledge.mode": 0},
+    {
+        "svm.c": 0.2,
+        "text.title_weight": 20,
+        "text.stem": True,
+        "text.ancestors": 2,
+        "weighting.scheme": "tfidf",
+    },
+]
+
 PRESETS: dict[str, tuple[str, dict[str, Any]]] = {
     "default": ("The best single model that trains in seconds.", {}),
     "best": (
         "The most accurate: several models and a second stage, in minutes.",
         {
-            "ensemble.members": [{}, {"text.ngrams": 0, "text.chars": 5}],
+            "ensemble.members": [{}, *(_SVM | view for view in _VIEWS)],
             "ensemble.second_stage": True,
         },
     ),

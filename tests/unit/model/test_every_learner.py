@@ -37,6 +37,7 @@ OPTIONS = {
     "selected tree": plain(learner="tree", selection__criterion="yule_q", selection__terms=8),
     "selected svm": plain(learner="svm", selection__criterion="chi_square", selection__terms=8),
     "knowledge words": plain(mesh="required", knowledge__words="c*"),
+    "MeSH required and unused": plain(mesh="required", text__concepts=False),
     "pruned": plain(max_weights=30),
     "mean of two": plain(ensemble__members=[{}, {"learner": "knn"}]),
 }
