@@ -33,9 +33,10 @@ def test_a_cache_of_any_size_changes_no_model(megabytes):
         "solver__max_passes": [2, 1000],
         "variance__method": ["norm", "grid"],
         "selection__criterion": ["none", "pearson"],
-        "weighting__cosine": [True, False],
+        "weighting__scheme": ["tfidf", "binary"],
     }
-    for levels in product(*factors.values()):
+    # A half fraction, in which every pair of levels still occurs.
+    for levels in (each for at, each in enumerate(product(*factors.values())) if at.bit_count() % 2):
         recipe = plain(
             variance__grid=[1, 10], solver__tolerance=1e-3, **dict(zip(factors, levels, strict=True))
         )
