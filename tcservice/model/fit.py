@@ -1,6 +1,5 @@
 """The half of training that does the work: from a recipe and documents to scores. See `train.decide`."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,18 +7,17 @@ from numpy.typing import NDArray
 
 from tcservice.categories import Category
 from tcservice.errors import TcError, UsageError
-from tcservice.learn.baselines.ruleset import RuleSet
 from tcservice.model.analyzers import analyzer_for, can_use_mesh
 from tcservice.model.cache import Cache, without
 from tcservice.model.data import TrainingSet
 from tcservice.model.decision import DECISION_KEYS, needs_held_out
 from tcservice.model.ensemble import join
+from tcservice.model.findings import mesh_notes, summarise
 from tcservice.model.fit_baselines import fit_baseline
 from tcservice.model.fit_kernel import fit_kernel
 from tcservice.model.fit_solved import fit_solved
 from tcservice.model.held_out import HeldOut
 from tcservice.model.knowledge import Knowledge, Sources
-from tcservice.model.linear import Linear
 from tcservice.model.rows import Rows
 from tcservice.model.scorer import Member, Scorer
 from tcservice.model.steps import InProcess, Prefixed, Steps
@@ -27,7 +25,6 @@ from tcservice.model.summary import CategorySummary, flag_notes
 from tcservice.model.task import Learned, Task
 from tcservice.model.vectors import vectorize
 from tcservice.recipe import Recipe
-from tcservice.thesaurus import Thesaurus
 
 _OWN_CACHE_MB = 100
 
@@ -80,8 +77,9 @@ def fit(
     members, results, mesh_uses, notes = [], [], [], []
     for number, each in enumerate(recipes, 1):
         own_steps = Prefixed(steps, f"model {number} of {len(recipes)}: ") if len(recipes) > 1 else steps
-        analyzer = analyzer_for(each, thesaurus if can_use_mesh(each) else None)
-        sources = Sources(each, data.categories, analyzer, thesaurus if can_use_mesh(each) else None)
+        own_mesh = thesaurus if can_use_mesh(each) else None
+        analyzer = analyzer_for(each, own_mesh)
+        sources = Sources(each, data.categories, analyzer, own_mesh)
         vectors = vectorize(each, data, analyzer, sources.wanted, own_steps, cache)
         knowledge = Knowledge(sources, vectors)
         learned = _learn(
@@ -93,8 +91,8 @@ def fit(
         notes += [*(knowledge.notes() if number == 1 else ()), *learned.notes]
         del vectors, knowledge  # or two members' matrices would be alive together
     scorer, kept = join(recipe, members, results, data.labels, rows.folds[: rows.n], steps)
-    summaries = tuple(_summaries(recipe, data, members, results))
-    notes = list(dict.fromkeys([*_mesh_notes(recipe, thesaurus, mesh_uses), *notes, *flag_notes(summaries)]))
+    summaries = tuple(summarise(recipe, data, members, results))
+    notes = list(dict.fromkeys([*mesh_notes(recipe, thesaurus, mesh_uses), *notes, *flag_notes(summaries)]))
     year = thesaurus.year if thesaurus and mesh_uses else None
     return Fit(fit_key(recipe), data.categories, scorer, kept, summaries, tuple(notes), year)
 
@@ -108,51 +106,11 @@ def _check(data: TrainingSet) -> None:
 
 def _learn(task: Task) -> Learned:
     recipe = task.recipe
-    if recipe.learner in ("blr", "multinomial") or (
-        recipe.learner == "svm" and recipe.svm.kernel == "linear"
-    ):
+    is_linear_svm = recipe.learner == "svm" and recipe.svm.kernel == "linear"
+    if is_linear_svm or recipe.learner in ("blr", "multinomial"):
         return fit_solved(task)
     if (task.rows.weights != 1).any():
         raise UsageError(
             "This learner gives every document the same weight. Use logistic regression or a linear SVM."
         )
     return fit_kernel(task) if recipe.learner == "svm" else fit_baseline(task)
-
-
-def _mesh_notes(recipe: Recipe, thesaurus: Thesaurus | None, uses: Sequence[str]) -> Iterator[str]:
-    if thesaurus is not None and uses:
-        year = f" {thesaurus.year}" if thesaurus.year else ""
-        yield f"Uses MeSH{year} for {' and '.join(dict.fromkeys(uses))}."
-    elif thesaurus is None and any(map(can_use_mesh, recipe.members())):
-        yield "No MeSH is loaded, so the model uses none. `tcadmin mesh load` usually improves it."
-
-
-def _summaries(
-    recipe: Recipe, data: TrainingSet, members: Sequence[Member], results: Sequence[Learned]
-) -> Iterator[CategorySummary]:
-    terms = np.sum([_terms_used(member, len(data.categories)) for member in members], axis=0).tolist()
-    positives, negatives = ((data.labels == value).sum(axis=0).tolist() for value in (1, 0))
-    variances = results[0].variances
-    is_bayesian = isinstance(members[0].predictor, Linear) and variances is not None
-    for j, category in enumerate(data.categories):
-        found = {
-            "no_positives": not positives[j],
-            "prior_only": not positives[j] and terms[j] and is_bayesian and recipe.learner != "multinomial",
-            "few_positives": 0 < positives[j] < recipe.folds,
-            "no_negatives": positives[j] and not negatives[j],
-            "no_terms": positives[j] and not terms[j],
-        }
-        found |= {flag: True for result in results for flag, raised in result.flags.items() if raised[j]}
-        variance = None if variances is None or not positives[j] else float(variances[j])
-        flags = tuple(flag for flag, raised in found.items() if raised)
-        yield CategorySummary(category.code, positives[j], negatives[j], variance, terms[j], flags)
-
-
-def _terms_used(member: Member, k: int) -> list[int]:
-    predictor = member.predictor
-    if isinstance(predictor, Linear):
-        return predictor.terms_used().tolist()
-    if isinstance(predictor, RuleSet):
-        tested = {(rule.category, each.term) for rule in predictor.rules for each in rule.conditions}
-        return np.bincount([category for category, _ in tested], minlength=k).tolist()
-    return [member.vectorizer.width] * k
