@@ -17,7 +17,7 @@ Table = NDArray[np.void]
 DOCUMENT = np.dtype([("lot", "<u8"), ("id", "<i8"), ("change", "<i8")])
 PICK = np.dtype([("document", DOCUMENT), ("category", "<i4"), ("score", "<f4")])  # a pseudo-positive
 
-MIN_GAIN = 0.001  # of macro average precision; a round that adds less is no better
+MIN_GAIN = 0.003  # of macro average precision; a round that adds less is no better
 _PER_LABELLED = 6  # the most pseudo-positives for each known positive
 _BACKGROUND = 0.25  # random documents, for each one of the plan's size
 _LEAST_BACKGROUND = 300  # enough to place the cuts

@@ -108,6 +108,15 @@ def test_it_says_so_when_it_returns_the_starting_model(service, names, name):
     assert np.array_equal(scores(service, new), scores(service, names[2]))
 
 
+def test_a_model_that_no_longer_matches_its_documents_is_trained_anew(service, names, name, tmp_path):
+    corpus, more, fresh, new = name("corpus"), documents(12, 5), name("fresh"), name("new")
+    service("ingest", write_jsonl(tmp_path / "more.jsonl", LABELLED + more), "--corpus", corpus)
+    service("train", corpus, "--name", fresh, *SETTINGS)
+    outcome = service("em", names[2], "--corpus", corpus, "--pool", names[1], "--name", new, "--classic")
+    assert "was trained on other documents or labels" in outcome.err
+    assert np.array_equal(scores(service, new), scores(service, fresh))
+
+
 def test_wrong_calls_are_refused(service, names, name):
     corpus, pool, model = names
     call = ("em", model, "--name", name("never"), "--pool")

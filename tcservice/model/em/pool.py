@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tcservice.errors import TcError
 from tcservice.learn.em import DOCUMENT, Table, lowest_lots
 from tcservice.model.data import CountSource
+from tcservice.model.scorer import Scorer, Scores
 from tcservice.recipe import Recipe
 
 Keys = NDArray[np.uint64]  # hashes of normalised texts
@@ -48,6 +49,8 @@ class Pool(Protocol):
     def listing(self, block: int) -> Listing: ...
 
     def counts(self, documents: Table) -> CountSource: ...
+
+    def scores(self, scorer: Scorer, documents: Table, /) -> Scores: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,7 +90,7 @@ class Work:
             documents = each.documents[each.documents["lot"] <= last_lot]
             if not len(documents):
                 continue
-            scores = scorer.score_counts(self.pool.counts(documents))
+            scores = self.pool.scores(scorer, documents)
             wanted = scores > floor
             if self.recipe.single_label:
                 is_best = scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])

@@ -12,6 +12,7 @@ from tcservice.model.em.course import Course, Result
 from tcservice.model.em.files import Shelf
 from tcservice.model.em.pool import Known, Listing
 from tcservice.model.em.tasks import Work
+from tcservice.model.scorer import Scorer, Scores
 from tcservice.recipe import Recipe
 from tcservice.services.trained_texts import text_keys
 from tcservice.text.analyzer import Analyzer
@@ -48,6 +49,9 @@ class TextPool:
             return self.counted[analyzer.fingerprint].rows(documents["id"]).compact()
 
         return source
+
+    def scores(self, scorer: Scorer, documents: Table) -> Scores:
+        return scorer.score_counts(self.counts(documents))
 
 
 @dataclass(frozen=True)

@@ -39,4 +39,4 @@ def choose_start(conn: Connection, model_id: int | None, labelled: Labelled) -> 
         notices.append(
             f"{row.label} uses no MeSH, so neither does EM. To use the loaded one, train again first."
         )
-    return Start(not found, uses_mesh, notices)
+    return Start(not found, uses_mesh or model.recipe.mesh == "required", notices)

@@ -14,9 +14,14 @@ from tcservice.errors import TcError
 from tcservice.learn.em import Table
 from tcservice.model.data import CountSource
 from tcservice.model.em.pool import Keys, Known, Listing
+from tcservice.model.scorer import Scorer, Scores
 from tcservice.services.counts import VectorSet
 from tcservice.services.job import Job
 from tcservice.services.trained_texts import text_keys
+
+# A larger pool is scored from its text. Its vectors would take more disk than the documents do, and with
+# n-grams they are no quicker to score.
+MOST_BLOCKS_STORED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,14 @@ class StoredPool:
         self.job.progress("Reading the pool")
         ids, changes = documents["id"], documents["change"]
         return lambda analyzer: VectorSet(self.job, self.corpus_id, analyzer).counts(ids, changes)
+
+    def scores(self, scorer: Scorer, table: Table) -> Scores:
+        if self.blocks <= MOST_BLOCKS_STORED:
+            return scorer.score_counts(self.counts(table))
+        self.job.progress("Reading the pool")
+        with self.job.snapshot() as conn:
+            texts = documents.texts_of(conn, table["id"].tolist())
+        return scorer.score(texts.titles, texts.abstracts)
 
 
 def _measure(conn: Connection, ids: Sequence[int]) -> tuple[Keys, list[int]]:
