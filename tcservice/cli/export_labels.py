@@ -8,15 +8,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Option
 
 from tcservice.cli.options import CorpusOption
 from tcservice.cli.output import Format, notice, print_rows
 from tcservice.cli.session import connect
 from tcservice.errors import UsageError
-
-app = typer.Typer(help="Write labels for a search engine.", no_args_is_help=True)
 
 
 class ExportFormat(StrEnum):
@@ -26,7 +23,6 @@ class ExportFormat(StrEnum):
     TABLE = "table"
 
 
-@app.command()
 def labels(
     corpus: CorpusOption = "medline",
     model: Annotated[str | None, Option(help="Only this model; by default every live one.")] = None,

@@ -1,4 +1,4 @@
-"""tcadmin export-vectors"""
+"""tcadmin export vectors"""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,7 @@ from tcservice.cli.session import connect
 from tcservice.errors import UsageError
 
 
-def export_vectors(
+def vectors(
     corpus: CorpusArgument,
     folder: Annotated[Path, Argument(metavar="FOLDER", help="A new or empty folder.", show_default=False)],
     category: Annotated[
@@ -28,7 +28,7 @@ def export_vectors(
 ) -> None:
     """Write a corpus as vectors for SVMlight, LIBSVM or BBR, with their vocabulary. `ingest` reads such files.
 
-    Example: `tcadmin export-vectors ohsumed vectors/ --category C04`
+    Example: `tcadmin export vectors ohsumed vectors/ --category C04`
     """
     from tcservice.cli.progress import progress_display
     from tcservice.recipe.build import build_recipe

@@ -14,8 +14,7 @@ from tcservice.cli import (
     evaluate,
     experiment,
     explain,
-    export_labels,
-    export_vectors,
+    export,
     fetch,
     ingest,
     job,
@@ -73,7 +72,6 @@ app.command(rich_help_panel=LEARN)(evaluate.evaluate)
 app.command(rich_help_panel=LEARN)(em.em)
 app.command(rich_help_panel=LEARN)(recipe.recipe)
 app.command(rich_help_panel=LEARN)(train.vectorize)
-app.command(rich_help_panel=LEARN)(export_vectors.export_vectors)
 app.add_typer(model.app, name="model", rich_help_panel=LEARN)
 app.add_typer(experiment.app, name="experiment", rich_help_panel=LEARN)
 
@@ -81,7 +79,7 @@ app.add_typer(nightly.app, name="nightly", rich_help_panel=LABEL)
 app.command(rich_help_panel=LABEL)(classify.classify)
 app.command(rich_help_panel=LABEL)(explain.explain)
 app.command(rich_help_panel=LABEL)(query.sql)
-app.add_typer(export_labels.app, name="export", rich_help_panel=LABEL)
+app.add_typer(export.app, name="export", rich_help_panel=LABEL)
 
 app.command(rich_help_panel=CURATE)(topic.topic)
 app.command(rich_help_panel=CURATE)(rank.rank)

@@ -22,7 +22,7 @@ def corpus(service, name, tmp_path_factory):
 
 
 def test_exported_vectors_are_log_tfidf_from_the_training_documents(service, corpus, tmp_path):
-    service("export-vectors", corpus, tmp_path, "--set", "text.stop_words=none", "--unlabelled")
+    service("export", "vectors", corpus, tmp_path, "--set", "text.stop_words=none", "--unlabelled")
     with (tmp_path / "vocabulary.tsv").open() as stream:
         terms = [row["term"] for row in csv.DictReader(stream, delimiter="\t")]
 
@@ -44,13 +44,13 @@ def test_exported_vectors_are_log_tfidf_from_the_training_documents(service, cor
         ]
     matrix, targets = load_svmlight_file(tmp_path / "unlabelled.svm", zero_based=False)
     assert (list(targets), [terms[at] for at in matrix.indices]) == ([0], ["cardiac"])
-    assert "not an empty folder" in service("export-vectors", corpus, tmp_path, code=2).err
+    assert "not an empty folder" in service("export", "vectors", corpus, tmp_path, code=2).err
 
 
 def test_one_category_goes_out_as_signs_and_trains_the_same_model_again(service, name, corpus, tmp_path):
     first, second, vectors = name("model"), name("model"), name("vectors")
     service("train", corpus, "--name", first, "--preset", "svmlight")
-    service("export-vectors", corpus, tmp_path, "--model", first, "--category", "heart")
+    service("export", "vectors", corpus, tmp_path, "--model", first, "--category", "heart")
     assert {line.split()[0] for line in (tmp_path / "train.svm").read_text().splitlines()} == {"+1", "-1"}
     for part in ("train", "test"):
         service(
