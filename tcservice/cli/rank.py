@@ -1,16 +1,18 @@
 """tcadmin rank"""
 
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from enum import StrEnum
 from pathlib import Path
+from textwrap import wrap
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from tcservice.cli.files import replacing
-from tcservice.cli.output import Format, notice, print_rows
+from tcservice.cli.output import Format, notice, print_rows, printable
 from tcservice.cli.progress import progress_display
 from tcservice.cli.session import connect
 from tcservice.errors import UsageError
@@ -73,7 +75,8 @@ def rank(
         raise UsageError("An Excel workbook needs a file. Add --output NAME.xlsx.")
     with snapshot() as conn:
         scope = service.scope(conn, corpus, model, night)
-        found = ranking_of(conn, scope, service.Wanted(top, category or (), unlabelled=unlabelled))
+        wanted = service.Wanted(top, category or (), leave_out="labelled" if unlabelled else "nothing")
+        found = ranking_of(conn, scope, wanted)
         count, documents = sum(map(len, found.leaders.values())), described(conn, scope, found)
         if format is RankFormat.XLSX and count > _LAST_EXCEL_ROW:
             raise UsageError(f"{count:,} rows are more than Excel holds. Lower --top, or write CSV.")
@@ -127,6 +130,8 @@ def _print(documents: Iterable[Ranked], format: RankFormat, scope: "Scope") -> N
 
     if format is RankFormat.RIS:
         write_ris(sys.stdout, documents, scope.row.label)
+    elif format is RankFormat.TABLE and sys.stdout.isatty():
+        _print_for_terminal(documents)
     elif format is RankFormat.TABLE:
         print_rows(map(_short_row, documents), Format.TABLE, _TABLE_COLUMNS)
     else:
@@ -144,6 +149,22 @@ def _write(path: Path, documents: Iterable[Ranked], format: RankFormat, scope: "
     else:
         with path.open("w", encoding="utf-8", newline="") as file, redirect_stdout(file):
             _print(documents, format, scope)
+
+
+def _print_for_terminal(documents: Iterable[Ranked]) -> None:
+    """A terminal is too narrow for the columns side by side, and would break the links."""
+    width, indent = max(shutil.get_terminal_size().columns, 40), " " * 13
+    for each in documents:
+        if each.rank == 1:
+            print(printable(f"{each.category}\n"))
+        record, known = each.record, {True: "known: yes", False: "known: no", None: ""}[each.known]
+        source = " | ".join(map(str, filter(None, (record.journal, record.year, known))))
+        heading = f"{each.rank:>4}  {each.probability:.3f}  "
+        lines = [(heading, _cut(record.title or record.abstract, 250)), (indent, source)]
+        for lead, text in [*lines, (indent, ", ".join(each.words_for))]:
+            for line in wrap(printable(text), width, initial_indent=lead, subsequent_indent=indent):
+                print(line)
+        print(printable(f"{indent}{each.link or f'id {record.id}'}\n"))
 
 
 def _short_row(each: Ranked) -> dict[str, Any]:

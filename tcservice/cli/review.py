@@ -76,7 +76,12 @@ def export(
     with snapshot() as conn:
         if model:
             scope = rank.scope(conn, corpus, model, night)
-            wanted = rank.Wanted(size, category or (), order.value, not labelled_too)  # type: ignore[arg-type]
+            wanted = rank.Wanted(
+                size,
+                category or (),
+                "likely" if order is Order.LIKELY else "uncertain",
+                "nothing" if labelled_too else "labelled",
+            )
             chosen = list(described(conn, scope, ranking_of(conn, scope, wanted)))
             _say_if_older(conn, scope.row, model)
         else:

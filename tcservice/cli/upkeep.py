@@ -91,13 +91,17 @@ def delete_experiment(name: ExperimentArgument, yes: Yes = False) -> None:
     _change(yes, upkeep.delete_experiment, name)
 
 
+def _can_ask() -> bool:
+    return sys.stdin.isatty()
+
+
 def _change(yes: bool, plan: Callable[..., "Change"], *arguments: Any) -> None:
     """No lock is held while the person thinks, so the checks are made again afterwards."""
     engine = connect().engine
     if not yes:
         with engine.connect() as conn:
             question = plan(conn, *arguments).question
-        if not sys.stdin.isatty():
+        if not _can_ask():
             raise UsageError(f"{question} There is no terminal to answer on: add --yes.")
         typer.confirm(printable(question), abort=True, err=True)
     with engine.begin() as conn:

@@ -40,7 +40,7 @@ def predicted(
     query = f"""SELECT document_id FROM {deployments.partition(deployment.id)} r
                 WHERE category = :category AND probability BETWEEN :low AND :high
                     AND (SELECT change_number <= :reached FROM documents WHERE id = r.document_id)
-                ORDER BY {order} LIMIT :count"""
+                ORDER BY {order} FETCH FIRST :count ROWS WITH TIES"""
     limits = {"low": FLOOR, "high": 1 - FLOOR if uncertain else 1}
     return sql.column(conn, query, category=category, reached=deployment.reached, count=count, **limits)
 

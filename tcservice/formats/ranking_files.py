@@ -92,16 +92,19 @@ class _Cells:
         return cell
 
     def of(self, column: str, value: Any, may_link: bool) -> Any:
+        if value is None:
+            return None
         if isinstance(value, str):
             cell = self._new(_LIKE_AN_ESCAPE.sub("_x005F_", _NOT_IN_XML.sub(" ", value))[:_LONGEST_CELL])
-            # The prefix keeps it text when it is edited, too.
-            cell.data_type, cell.quotePrefix = "s", as_text(value) != value
+            cell.data_type = "s"
+            if as_text(value) != value:
+                cell.quotePrefix = True  # keeps it text when it is edited, too
         else:
             cell = self._new(value)
         cell.alignment = self._wrapped if column in _WIDTHS else self._top
         if column == "probability":
             cell.number_format = "0.000"
-        if column == "link" and value and may_link:
+        if column == "link" and may_link:
             cell.hyperlink, cell.font = value, self._linked
         return cell
 

@@ -48,10 +48,10 @@ def _models(conn: Connection, corpus: Corpus, names: Sequence[str]) -> list[Mode
 
 
 def _topics(conn: Connection, scope: rank.Scope, codes: Sequence[str], top: int) -> Iterator[Topic]:
-    found = rank.rank(conn, scope, rank.Wanted(top, codes))
+    found = rank.rank(conn, scope, rank.Wanted(top, codes, leave_out="negatives"))
     for code, leaders in found.leaders.items():
         shown = leaders[: found.assigned[code] + _NEAR_MISSES]
-        documents = list(described(conn, scope, replace(found, leaders={code: shown})))
+        documents = list(described(conn, scope, replace(found, leaders={code: shown}), with_spans=True))
         labelled, missed = ([each for each in documents if each.assigned is kind] for kind in (True, False))
         name = scope.model.categories[scope.model.index(code)].name
         yield Topic(scope.row.label, code, name, found.assigned[code], labelled, missed[:_NEAR_MISSES])

@@ -31,7 +31,9 @@ def enter_prepared(conn: Connection, corpus_id: int, nlm_file: int | None) -> En
 
 def add(conn: Connection, corpus_id: int, records: Sequence[Record]) -> list[int | None]:
     """Add the records, erasing nothing. Returns each one's document, or None for a repeated or deleted one."""
-    staging.stage(conn, [replace(record, complete=False) for record in records], None)
+    # An id other than a PMID means nothing outside its corpus, so it must not overwrite its namesake here.
+    foreign = [each if each.id_kind == "pmid" else replace(each, id_kind="local") for each in records]
+    staging.stage(conn, [replace(each, complete=False) for each in foreign], None)
     merge.prepare(conn)
     corpora.lock(conn, corpus_id)
     enter_prepared(conn, corpus_id, None)

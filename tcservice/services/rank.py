@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,7 @@ class Wanted:
     top: int  # for each category
     categories: Sequence[str] = ()  # by default, all
     order: Order = "likely"
-    unlabelled: bool = False  # leave out the documents whose verdict is known
+    leave_out: Literal["nothing", "negatives", "labelled"] = "nothing"  # by their known verdicts
 
 
 @dataclass
@@ -95,10 +96,10 @@ def _shortlist(conn: Connection, scope: Scope, wanted: Wanted, codes: Sequence[s
 def _candidates(
     conn: Connection, scope: Scope, wanted: Wanted, deployment: Deployment, code: str
 ) -> list[int]:
-    count = 2 * wanted.top  # stored probabilities are rounded, so they tie where scores do not
+    count = wanted.top
     while True:
         ids = ranking.predicted(conn, deployment, code, count, wanted.order == "uncertain")
-        known = ranking.known(conn, ids, code, scope.row.corpus_id) if wanted.unlabelled else {}
+        known = _left_out(conn, scope, wanted, code, ids)
         if len(ids) - len(known) >= wanted.top or len(ids) < count:
             return [each for each in ids if each not in known]
         count *= 4
@@ -122,18 +123,21 @@ def _score(
         leaders = found.leaders[code]
         if len(leaders) == wanted.top:
             block = block[block["priority"] > leaders["priority"][-1]]
-        if wanted.unlabelled:
-            block = _best_unknown(conn, scope, code, block, wanted.top)
-        both = np.concatenate([leaders, block])
+        both = np.concatenate([leaders, _best_wanted(conn, scope, wanted, code, block)])
         found.leaders[code] = both[screening.best(both["priority"], wanted.top)]
 
 
-def _best_unknown(conn: Connection, scope: Scope, code: str, block: Leaders, top: int) -> Leaders:
+def _best_wanted(conn: Connection, scope: Scope, wanted: Wanted, code: str, block: Leaders) -> Leaders:
     block, kept = block[screening.best(block["priority"], len(block))], block[:0]
     for start in range(0, len(block), _LOOK_UP):
         part = block[start : start + _LOOK_UP]
-        known = ranking.known(conn, part["id"].tolist(), code, scope.row.corpus_id)
+        known = _left_out(conn, scope, wanted, code, part["id"].tolist())
         kept = np.concatenate([kept, part[~np.isin(part["id"], list(known))]])
-        if len(kept) >= top:
+        if len(kept) >= wanted.top:
             break
     return kept
+
+
+def _left_out(conn: Connection, scope: Scope, wanted: Wanted, code: str, ids: list[int]) -> set[int]:
+    known = {} if wanted.leave_out == "nothing" else ranking.known(conn, ids, code, scope.row.corpus_id)
+    return {each for each, positive in known.items() if not positive or wanted.leave_out == "labelled"}
