@@ -21,7 +21,7 @@ _KINDS: tuple[KernelKind, ...] = ("linear", "polynomial", "rbf", "sigmoid")  # s
 
 # A pair of documents takes 4 bytes in the shared matrix and 8 in the copy that LIBSVM reads.
 _BYTES_PER_PAIR = 12
-MAX_DOCUMENTS = 7000  # 0.55 GiB, which keeps a worker under 1 GiB
+MAX_DOCUMENTS = 6500  # 0.47 GiB, which keeps a worker under 1 GiB
 _CACHE_MB = 40
 _STEPS_PER_DOCUMENT = 200
 
