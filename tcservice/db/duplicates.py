@@ -95,7 +95,7 @@ _JOINED = """
 CREATE TEMP TABLE joined ON COMMIT DROP AS
 SELECT *, EXISTS (SELECT FROM arrived WHERE id = gone) AS gone_is_later
 FROM unnest(CAST(:gone AS bigint[]), CAST(:kept AS bigint[])) WITH ORDINALITY AS j(gone, kept, n);
-CREATE INDEX ON joined (gone); ANALYZE joined
+CREATE INDEX ON joined (gone); CREATE INDEX ON joined (kept); ANALYZE joined
 """
 
 _OF_BOTH = """joined j JOIN known_labels g ON g.document_id = j.gone

@@ -26,7 +26,7 @@ CREATE TEMP TABLE followed ON COMMIT DROP AS
 SELECT position, first_value(position) OVER (PARTITION BY doc_id ORDER BY is_pmid DESC, position) AS winner
 FROM incoming;
 DELETE FROM followed WHERE position = winner;
-CREATE INDEX ON followed (position);
+CREATE INDEX ON followed (position); ANALYZE followed;
 UPDATE incoming_labels l SET position = f.winner FROM followed f WHERE f.position = l.position;
 DELETE FROM incoming i USING followed f WHERE f.position = i.position
 """
@@ -69,8 +69,10 @@ def _follow_merged(conn: Connection, corpus_id: int) -> None:
     fills = [f"{name} = CASE WHEN k.{name} = '' THEN i.{name} ELSE '' END" for name in ("title", "abstract")]
     fills += [f"{name} = CASE WHEN k.{name} IS NULL THEN i.{name} END" for name in _DETAILS]
     statement = f"""UPDATE incoming i SET doc_id = k.doc_id, {", ".join(fills)}
-                    FROM documents d JOIN merged_documents m ON m.document_id = d.id
-                    JOIN documents k ON k.id = m.into_id WHERE {SAME_DOCUMENT} AND d.deleted"""
+                    FROM (SELECT i.position, k.* FROM incoming i, {STORED}, LATERAL (
+                              SELECT documents.* FROM merged_documents JOIN documents ON id = into_id
+                              WHERE d.deleted AND document_id = d.id OFFSET 0) k OFFSET 0) k
+                    WHERE k.position = i.position"""
     if sql.execute(conn, statement, corpus=corpus_id):
         sql.execute(conn, _FOLD_FOLLOWED)
 

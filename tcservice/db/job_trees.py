@@ -93,6 +93,11 @@ def count_unfinished(conn: Connection) -> dict[str, int]:
     return {"queued": 0, "running": 0, "waiting": 0} | dict(found)
 
 
+def earlier_sibling_runs(conn: Connection, job: JobRow) -> bool:
+    query = "SELECT EXISTS (SELECT FROM jobs WHERE parent_id = :parent AND state = 'running' AND id < :id)"
+    return bool(sql.scalar(conn, query, parent=job.parent_id, id=job.id))
+
+
 def backlog_bytes(conn: Connection, job_id: int) -> int:
     """The size of the files that a job's children have yet to read."""
     query = f"""SELECT coalesce(sum(octet_length(f.data)), 0) FROM jobs j JOIN job_files f ON f.job_id = j.id

@@ -1,12 +1,13 @@
 """Parses one uploaded file and merges it into its corpus, all in one transaction."""
 
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any, BinaryIO
 
 from sqlalchemy import Connection
 
-from tcservice.db import corpora, files, merge, rejects, staging
+from tcservice.db import corpora, files, job_trees, merge, rejects, staging
 from tcservice.db.blobs import JOB_FILES
 from tcservice.db.duplicates import Unified
 from tcservice.db.files import FileEntry
@@ -56,6 +57,8 @@ def ingest(job: Job, conn: Connection, stream: BinaryIO, entry: FileEntry) -> di
     items = read_items(stream, job.params["source"], ReadOptions.from_json(options))
     staging.stage(conn, _documents(job, items, remarks, stream, entry), split)
     merge.prepare(conn)
+    if nlm_file(entry.name) is None:
+        _wait_for_turn(job, conn)
     corpora.lock(conn, corpus_id)
     # A command that was killed and run again has sent the file twice.
     if files.is_ingested(conn, corpus_id, entry):
@@ -70,6 +73,13 @@ def ingest(job: Job, conn: Connection, stream: BinaryIO, entry: FileEntry) -> di
     files.set_added(conn, corpus_id, entry.name, *merge.added_range(conn))
     remarks.rejected.save(job.id)
     return counts | {"notices": remarks.notices}
+
+
+def _wait_for_turn(job: Job, conn: Connection) -> None:
+    """Files that no name orders merge as they were given. A running one has its own slot, so it will end."""
+    while job_trees.earlier_sibling_runs(conn, job.row):
+        job.progress("Waiting for an earlier file")
+        time.sleep(0.05)
 
 
 def _duplicate_notices(unified: Unified) -> list[str]:

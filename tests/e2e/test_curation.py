@@ -1,8 +1,6 @@
 """Ranking, reviewing, topics and the digest, on one small MEDLINE that has had one night."""
 
 import csv
-import io
-import random
 import shutil
 import subprocess
 
@@ -12,19 +10,12 @@ import pytest
 import rispy
 
 from tcservice.services import rank
-from tests.samples import FILLER, TOPICS, abstracts, article, write_jsonl, write_pubmed
+from tests.curation import articles, decide, read_csv
+from tests.samples import TOPICS, abstracts, article, write_jsonl, write_pubmed
 
 FORMULA = '=HYPERLINK("x") <b id="x">& cardiac coronary stent_x0041_'
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 LABELS = "SELECT doc_id, source FROM api.labels WHERE corpus = :c AND category = 'heart'"
-
-
-def articles(pmids):
-    """A tenth are on the heart, and a tenth on viruses."""
-    for pmid in pmids:
-        rng = random.Random(pmid)
-        topic = {0: TOPICS["heart"], 1: TOPICS["virus"]}.get(pmid % 10, FILLER)
-        yield article(pmid, " ".join(rng.choices(topic, k=4)), " ".join(rng.choices(topic + FILLER, k=20)))
 
 
 @pytest.fixture(autouse=True)
@@ -103,10 +94,6 @@ def test_every_file_format_keeps_text_as_text(service, mirror, tmp_path):
     assert {each["doc_id"] for each in again} == {"210", "220", "230", "240", "300"}
 
 
-def read_csv(path):
-    return list(csv.DictReader(io.StringIO(path.read_text(encoding="utf-8-sig"))))
-
-
 def test_the_digest_shows_the_nights_best_in_each_category(service, mirror, tmp_path):
     result = service.json("nightly", "digest", "--corpus", mirror[0], "--output", "d.html")
     page = lxml.html.parse("d.html").getroot()
@@ -150,16 +137,6 @@ def test_a_topic_is_learned_from_positives_alone(service, mirror, name, tmp_path
     assert "which has none" in service("topic", path, "--name", topic, "--background", "absent", code=1).err
 
 
-def decide(path, decisions):
-    """Fills in a sheet by doc_id, and saves it."""
-    book = openpyxl.load_workbook(path)
-    header, *rows = book.active.rows
-    at = [cell.value for cell in header].index("doc_id")
-    for row in rows:
-        row[0].value = decisions.get(row[at].value)
-    book.save(path)
-
-
 def test_judgements_override_survive_and_reach_the_next_training(service, name, tmp_path):
     corpus, model = name(), name()
     service("ingest", write_jsonl(tmp_path / "a.jsonl", abstracts(80, test_share=0)), "--corpus", model)
@@ -169,7 +146,7 @@ def test_judgements_override_survive_and_reach_the_next_training(service, name, 
     assert dict(service.rows(LABELS, c=corpus)) == {"10": "model", "20": "model"}
     export = ("review", "export", corpus, "--model", model, "--category", "heart", "--output")
     service(*export, "1.xlsx")
-    decide("1.xlsx", {"10": "No", "12": True, "13": "maybe"})
+    decide("1.xlsx", {"10": "No", "12": True, "13": "maybe"}.get)
     assert "may hold decisions" in service(*export, "1.xlsx", code=1).err
     outcome = service("review", "import", "1.xlsx", "--judge", "Ann", "--format", "json")
     assert (outcome.json["yes"], outcome.json["no"], "'maybe' (1)" in outcome.err) == (1, 1, True)
@@ -197,7 +174,7 @@ def test_judgements_override_survive_and_reach_the_next_training(service, name, 
     )
     assert dict(service.rows(examples, m=model)) == {"cancer": 80, "heart": 82, "virus": 80}
 
-    decide("1.xlsx", {"12": "withdraw"})
+    decide("1.xlsx", {"12": "withdraw"}.get)
     assert service.json("review", "import", "1.xlsx")["withdrawn"] == 1
     assert [row[0] for row in service.rows(judged, c=model)] == ["10"]
 

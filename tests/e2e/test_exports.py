@@ -1,12 +1,8 @@
 """A curator's files, through the command and the database."""
 
-import csv
 import gzip
 import io
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.parse import parse_qs
 
 import pytest
 import rispy
@@ -14,7 +10,9 @@ from Bio import Medline
 
 from tcservice.feed import eutilities
 from tcservice.settings import Settings
+from tests.curation import read_csv
 from tests.data import real
+from tests.eutilities import own_pubmed
 from tests.samples import abstracts, article, write_jsonl
 
 KEY = "k3y0fth3t3st"
@@ -23,11 +21,6 @@ KEY = "k3y0fth3t3st"
 @pytest.fixture(autouse=True)
 def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def read_csv(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def test_bad_rows_go_to_a_file_and_the_rest_is_read(service, name, tmp_path):
@@ -66,37 +59,23 @@ def test_a_label_file_finds_its_records_and_the_gaps_are_reported(service, name,
         ]
 
 
+def test_the_files_of_one_command_merge_in_the_order_given(service, name, tmp_path):
+    slow = write_jsonl(tmp_path / "slow.jsonl", [*abstracts(2000), {"id": "both", "title": "First"}])
+    quick = write_jsonl(tmp_path / "quick.jsonl", [{"id": "both", "title": "Second"}])
+    service("ingest", slow, quick, "--corpus", corpus := name())
+    title = "SELECT title FROM api.documents WHERE corpus = :c AND doc_id = 'both'"
+    assert service.value(title, c=corpus) == "Second"
+
+
 @pytest.fixture
 def pubmed(monkeypatch):
-    """An E-utilities of our own, which first gives the answers in `faults`. It does not know the PMID 5."""
+    def articles(pmids):
+        """It does not know the PMID 5, and sends one that nobody asked for."""
+        return [article(each, f"T{each}", f"A{each}") for each in [*pmids, 77777] if each != 5]
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
-            server.requests.append((self.path, form))
-            found = [
-                article(each, f"T{each}", f"A{each}")
-                for each in [*form["id"][0].split(","), 77777]
-                if each != "5"
-            ]
-            whole = (200, f"<PubmedArticleSet>{''.join(found)}</PubmedArticleSet>\n")
-            status, body = server.faults.pop(0) if server.faults else whole
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.faults = [], []
-        monkeypatch.setenv("TC_EUTILITIES_URL", f"http://127.0.0.1:{server.server_port}/eutils")
-        monkeypatch.setenv("TC_NCBI_API_KEY", KEY)
-        monkeypatch.setenv("TC_DOWNLOAD_TIMEOUT", "20")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    monkeypatch.setenv("TC_NCBI_API_KEY", KEY)
+    with own_pubmed(monkeypatch, articles) as server:
         yield server
-        server.shutdown()
 
 
 def test_fetch_asks_in_batches_outlasts_faults_and_stores_no_key(service, name, tmp_path, pubmed):
