@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from tcservice.errors import UsageError
 
@@ -55,7 +56,7 @@ def _servers(environ: Mapping[str, str]) -> Servers | None:
             f"{missing} is not set. Set both TC_DATABASE_URL and TC_BROKER_URL to use your own servers, "
             "or neither to use the embedded ones."
         )
-    return Servers(_with_driver(database), broker)
+    return Servers(_with_driver(database), _checked_broker(broker))
 
 
 def _with_driver(url: str) -> str:
@@ -64,6 +65,22 @@ def _with_driver(url: str) -> str:
     if not separator or scheme.partition("+")[0] not in ("postgres", "postgresql"):
         raise UsageError("TC_DATABASE_URL must look like postgresql://user:password@host:5432/database.")
     return f"postgresql+psycopg2://{rest}"
+
+
+def _checked_broker(url: str) -> str:
+    """A library's own complaint would quote the part of the password that it took for a host or port."""
+    try:
+        parts = urlsplit(url)
+        by_host = parts.scheme in ("redis", "rediss") and parts.port != 0
+        usable = parts.scheme == "redis+socket" or (by_host and url.count("@") == parts.netloc.count("@"))
+    except ValueError:
+        usable = False
+    if not usable:
+        raise UsageError(
+            "TC_BROKER_URL must look like redis://:password@host:6379/0. Percent-encode any /, ? or # in the "
+            "password."
+        )
+    return url
 
 
 def _count(environ: Mapping[str, str], name: str, default: int) -> int:

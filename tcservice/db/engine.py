@@ -1,7 +1,7 @@
 """Connections to PostgreSQL, and what its failures mean."""
 
 import psycopg2
-from sqlalchemy import Connection, Engine, create_engine
+from sqlalchemy import Connection, Engine, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from tcservice.errors import UsageError
@@ -18,6 +18,8 @@ def connect(url: str, worker: bool = False) -> Engine:
     options = "-c jit=off"
     if worker:
         options += f" -c idle_in_transaction_session_timeout={_WORKER_IDLE_SECONDS}s"
+        # A staged file is read a dozen times, and one of NLM's fits in this. Only what is used is allocated.
+        options += " -c temp_buffers=96MB"
     arguments = {
         "application_name": "tcservice",
         "client_encoding": "utf8",
@@ -27,6 +29,9 @@ def connect(url: str, worker: bool = False) -> Engine:
         "options": options,
     }
     try:
+        parts = make_url(url)
+        if "@" in f"{parts.host}{parts.database}":  # the rest of a password, which an error would quote
+            raise ValueError
         return create_engine(url, connect_args=arguments, pool_pre_ping=True, hide_parameters=True)
     except (ArgumentError, ValueError):
         raise UsageError(
