@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from tcservice.cli.options import CorpusOption, Detach, FormatOption
-from tcservice.cli.output import Format, notice
+from tcservice.cli.output import Format, notice, print_result
 from tcservice.cli.session import connect
 
 mesh_app = typer.Typer(help="Load the MeSH thesaurus.", no_args_is_help=True)
@@ -57,3 +57,18 @@ def load_categories(
     for text in loaded.notices:
         notice(text)
     run_job(runtime, mesh_labels.request(loaded.corpus), detach, format)
+
+
+@categories_app.command("remove")
+def remove_categories(
+    codes: Annotated[list[str], Argument(metavar="CATEGORY...", show_default=False)],
+    corpus: CorpusOption,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Take out categories that have no labels but those from MeSH. Stored models keep theirs.
+
+    Example: `tcadmin categories remove C12 C13 --corpus recent`
+    """
+    from tcservice.services.remove_categories import remove
+
+    print_result(remove(connect().engine, corpus, codes), format)

@@ -38,6 +38,24 @@ def save(conn: Connection, corpus_id: int, category: Category) -> None:
     )
 
 
+def count_stated(conn: Connection, corpus_id: int, code: str) -> int:
+    """The verdicts on a category that MeSH could not give again."""
+    query = """SELECT count(*) FROM verdicts v JOIN documents d ON d.id = v.document_id
+               WHERE d.corpus_id = :id AND NOT d.deleted AND v.category = :code AND v.source <> 'mesh' """
+    return int(sql.scalar(conn, query, id=corpus_id, code=code))
+
+
+def remove(conn: Connection, corpus_id: int, code: str) -> None:
+    sql.execute(
+        conn,
+        """DELETE FROM known_labels k USING documents d
+           WHERE d.id = k.document_id AND d.corpus_id = :id AND k.category = :code;
+           DELETE FROM categories WHERE corpus_id = :id AND code = :code""",
+        id=corpus_id,
+        code=code,
+    )
+
+
 def set_rule(conn: Connection, corpus_id: int, code: str, clauses: Sequence[Clause]) -> None:
     """A rule that differs from the stored one is pending until it has been applied to every document."""
     sql.execute(
