@@ -37,7 +37,8 @@ def show(corpus: CorpusArgument, format: FormatOption = Format.TABLE) -> None:
 
     with connect().engine.connect() as conn:
         scheme = categories.summaries(conn, corpora.get(conn, corpus).id)
-        print_result(corpora.summaries(conn, corpus)[0] | {"categories": scheme}, format)
+        result = corpora.summaries(conn, corpus)[0] | {"categories": scheme}
+    print_result(result, format, "categories", ("category", "name", "positives", "in_test", "from_mesh"))
 
 
 @app.command()
@@ -67,7 +68,9 @@ def split(
 def sample(
     corpus: CorpusArgument,
     name: Annotated[str, Option(help="The new corpus.")],
-    size: Annotated[int | None, Option(min=1, help="How many documents; by default all that pass.")] = None,
+    size: Annotated[
+        int | None, Option(min=1, max=2**62, help="How many documents; by default all that pass.")
+    ] = None,
     seed: Seed = 0,
     from_year: Annotated[int | None, Option(help="Only from this year on.")] = None,
     to_year: Annotated[int | None, Option(help="Only up to and including this year.")] = None,

@@ -1,5 +1,6 @@
 """tcadmin model promote, rollback and retire"""
 
+from dataclasses import asdict
 from typing import Annotated
 
 from typer import Option
@@ -27,18 +28,28 @@ def promote(
     Example: `tcadmin model promote diseases@2`
     """
     from tcservice.cli.follow import run_job
-    from tcservice.db import models
+    from tcservice.db import corpora, models
     from tcservice.services import deploy, promotion_checks
+    from tcservice.services.names import checked_name
 
     runtime = connect()
-    with runtime.engine.begin() as conn:
-        row = models.resolve(conn, model, corpus=corpus)
-        request = deploy.promotion(conn, row, corpus, since_year)
-    notice(f"{'Would promote' if dry_run else 'Promoting'} {row.label} on {corpus}.")
-    for text in promotion_checks.review(runtime.engine, row, corpus, since_year):
+    with runtime.engine.connect() as conn:
+        row = models.resolve(conn, model, corpus=checked_name(corpus, "corpus"))
+        is_new = corpora.find(conn, corpus) is None
+    notice(
+        f"{'Would promote' if dry_run else 'Promoting'} {row.label} on {corpus}{', a new corpus' * is_new}."
+    )
+    cost, warnings = promotion_checks.review(runtime.engine, row, corpus, since_year)
+    notice(str(cost))
+    if dry_run:
+        about = {"model": row.name, "version": row.version, "corpus": corpus, "dry_run": True}
+        print_result(about | asdict(cost) | {"notices": warnings}, format)
+        return
+    for text in warnings:
         notice(text)
-    if not dry_run:
-        run_job(runtime, request, detach, format)
+    with runtime.engine.begin() as conn:
+        request = deploy.promotion(conn, row, corpus, since_year)
+    run_job(runtime, request, detach, format)
 
 
 def rollback(

@@ -107,7 +107,7 @@ def _detach(runtime: Runtime, job_id: int, format: Format) -> None:
         print_result({"job_id": job_id}, format)
     if not alive and runtime.settings.servers:
         notice("No worker is alive. Start one with `tcadmin worker`.")
-    notice(f"Follow it with `tcadmin job wait {job_id}`.")
+    notice(f"Started job {job_id} ({row.title}). Follow it with `tcadmin job wait {job_id}`.")
 
 
 def _poll(runtime: Runtime, job_id: int, show: Show) -> JobRow:

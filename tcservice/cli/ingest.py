@@ -101,7 +101,7 @@ def report_files(result: dict[str, Any], format: Format) -> None:
     for text in file_notices(result):
         notice(text)
     if format is not Format.TABLE:
-        print_result(result, format, main="files")
+        print_result(result, format, "files", (*_FILE_COLUMNS, "merged", "rejected", "error", "notices"))
     elif result["files"]:
         total = [result | {"file": "total"}] if len(result["files"]) > 1 else []
         print_rows([*result["files"], *total], format, _FILE_COLUMNS)

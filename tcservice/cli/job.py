@@ -7,16 +7,24 @@ import typer
 from typer import Argument, Option
 
 from tcservice.cli import evaluate
+from tcservice.cli.nightly import report_night
 from tcservice.cli.options import Detach, FormatOption
-from tcservice.cli.output import Format, print_result, print_rows
+from tcservice.cli.output import Format, notice, print_result, print_rows
 from tcservice.cli.session import connect
 
 app = typer.Typer(help="Follow, cancel and retry jobs.", no_args_is_help=True)
 
 JobId = Annotated[int, Argument(metavar="ID", min=1, max=2**62, show_default=False)]
 
+_COLUMNS = ("id", "kind", "title", "state", "attempt", "created_at", "seconds", "error")
+
 # Results too large to print whole.
-_REPORTS = {"evaluate": evaluate.report_evaluation, "compare": evaluate.report_comparison}
+_REPORTS = {
+    "evaluate": evaluate.report_evaluation,
+    "compare": evaluate.report_comparison,
+    "nightly": report_night,
+    "fetch": report_night,
+}
 
 
 class State(StrEnum):
@@ -31,7 +39,7 @@ class State(StrEnum):
 @app.command("list")
 def list_jobs(
     state: Annotated[State | None, Option(help="Only jobs in this state.")] = None,
-    limit: Annotated[int, Option(min=1, help="At most this many.")] = 20,
+    limit: Annotated[int, Option(min=1, max=2**62, help="At most this many.")] = 20,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List the latest jobs, newest first. `job show` lists a job's children.
@@ -41,7 +49,7 @@ def list_jobs(
     from tcservice.db import job_trees
 
     with connect().engine.connect() as conn:
-        print_rows(job_trees.listing(conn, state and state.value, None, limit), format)
+        print_rows(job_trees.listing(conn, state and state.value, None, limit), format, _COLUMNS)
 
 
 @app.command()
@@ -89,10 +97,21 @@ def cancel(job_id: JobId, format: FormatOption = Format.TABLE) -> None:
 def retry(job_id: JobId, detach: Detach = False, format: FormatOption = Format.TABLE) -> None:
     """Run a failed or cancelled job again, keeping the parts that had finished.
 
+    A nightly batch or fetch that ran to its end and failed is repeated as a new job.
+
     Example: `tcadmin job retry 12`
     """
-    from tcservice.cli.follow import conclude
+    from tcservice.cli.follow import conclude, run_job
+    from tcservice.db import jobs
     from tcservice.jobs import submit
+    from tcservice.services import nightly
 
     runtime = connect()
-    conclude(runtime, submit.retry(runtime, job_id), detach, format)
+    with runtime.engine.connect() as conn:
+        row = jobs.get(conn, job_id)
+    report = _REPORTS.get(row.kind, print_result)
+    if again := nightly.repetition(row):
+        notice(f"Job {job_id} has run to its end, so a new job looks at its feed again.")
+        run_job(runtime, again, detach, format, report, nightly.first_stage(again.params["source"]))
+    else:
+        conclude(runtime, submit.retry(runtime, job_id), detach, format, report)

@@ -87,7 +87,7 @@ def audit(
     from tcservice.services import audit as service
 
     with connect().engine.connect() as conn:
-        print_result(service.audit(conn, corpus, days), format, main="categories")
+        print_result(service.audit(conn, corpus, days), format, "categories", service.COLUMNS)
 
 
 app.command()(digest)

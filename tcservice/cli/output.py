@@ -52,11 +52,11 @@ def print_rows(rows: Iterable[Row], format: Format, columns: Sequence[str] | Non
         _print_table(columns, [[row.get(column) for column in columns] for row in rows])
 
 
-def print_result(result: Row, format: Format, main: str | None = None) -> None:
+def print_result(result: Row, format: Format, main: str | None = None, header: Sequence[str] = ()) -> None:
     """An object, whose `notices` go to standard error.
 
     As a table, its plain values come first and then each list of objects. CSV holds the list `main`, or
-    else the first list, or else the plain values.
+    else the first list, or else the plain values. `header` names the columns of an empty `main`.
     """
     for text in result.get("notices", ()):
         notice(text)
@@ -66,7 +66,8 @@ def print_result(result: Row, format: Format, main: str | None = None) -> None:
     lists = {key: value for key, value in result.items() if _is_rows(value)}
     values = {key: value for key, value in result.items() if key not in lists and key != "notices"}
     if format is Format.CSV:
-        print_rows(result[main] if main else next(iter(lists.values()), [values]), format)
+        rows = result[main] if main else next(iter(lists.values()), [values])
+        print_rows(rows, format, None if rows else header)
         return
     shown = {
         key.replace("_", " "): cell(value) for key, value in values.items() if value not in (None, [], {})

@@ -1,17 +1,18 @@
 """tcadmin prune"""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 from tcservice.cli.options import Detach, FormatOption
-from tcservice.cli.output import Format
+from tcservice.cli.output import Format, print_result
 from tcservice.cli.session import connect
 
 
 def prune(
     days: Annotated[
-        int, Option("--older-than", metavar="DAYS", min=0, max=36500, help="For vectors and jobs.")
+        int, Option("--older-than", metavar="DAYS", min=0, max=36500, help="For vectors, jobs and bad files.")
     ] = 30,
     everything: Annotated[
         bool, Option("--all", help="Also the labels that a rollback would go back to.")
@@ -27,4 +28,5 @@ def prune(
     from tcservice.cli.follow import run_job
     from tcservice.services import prune as service
 
-    run_job(connect(), service.request(days, everything, dry_run), detach, format)
+    report = partial(print_result, main="removed", header=("kind", "name", "bytes"))
+    run_job(connect(), service.request(days, everything, dry_run), detach, format, report)

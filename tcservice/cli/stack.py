@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from tcservice.cli.options import FormatOption
-from tcservice.cli.output import Format, notice, print_result
+from tcservice.cli.output import Format, notice, print_result, print_rows
 from tcservice.cli.session import connect, connect_to_any_schema, embedded_stack
 from tcservice.errors import TcError, UsageError
 from tcservice.settings import Settings
@@ -24,6 +24,7 @@ Check = Annotated[
 ]
 
 _START_SECONDS = 90
+_STATUS_COLUMNS = ("servers", "postgres", "redis", "schema", "worker_slots", "schedulers", "jobs", "problems")
 
 
 def up(format: FormatOption = Format.TABLE) -> None:
@@ -90,7 +91,12 @@ def status(
     found |= service.of_database(runtime.engine, max_age)
     if found["redis"] != "running":
         found["problems"].append("Redis cannot be reached.")
-    print_result(found, format)
+    if found["problems"] and not all(process["running"] for process in found.get("processes", ())):
+        found["problems"].append("`tcadmin up` starts what is not running.")
+    if format is Format.CSV:  # one row, with the same columns in every state
+        print_rows([found], format, _STATUS_COLUMNS)
+    else:
+        print_result(found, format)
     if check and found["problems"]:
         raise TcError(" ".join(found["problems"]))
 

@@ -47,10 +47,24 @@ def failed_in_feeds(conn: Connection) -> list[dict[str, Any]]:
 
 
 def forget_failures_outside(conn: Connection, corpus_id: int, listed: Sequence[str], source: str) -> None:
-    """A bad file that its feed no longer lists is no longer waited for."""
+    """A bad file that its feed no longer lists, or that lies before the starting point, is not waited for."""
     statement = """DELETE FROM files WHERE corpus_id = :corpus AND error IS NOT NULL AND stamp IS NOT NULL
                    AND starts_with(error, :source) AND name <> ALL(:listed)"""
     sql.execute(conn, statement, corpus=corpus_id, listed=sql.storable(listed), source=source)
+
+
+def abandoned_failures(conn: Connection, days: int) -> list[dict[str, Any]]:
+    """Bad files that no batch has tried for so many days, as their feed is no longer followed."""
+    query = """SELECT f.corpus_id, f.name AS file, f.name || ' of ' || c.name AS name, 0 AS bytes
+               FROM files f JOIN corpora c ON c.id = f.corpus_id
+               WHERE f.error IS NOT NULL AND f.stamp IS NOT NULL
+                   AND f.ingested_at < now() - make_interval(days => :days) ORDER BY 3"""
+    return sql.dicts(conn, query, days=days)
+
+
+def forget_failure(conn: Connection, corpus_id: int, name: str) -> None:
+    statement = "DELETE FROM files WHERE corpus_id = :corpus AND name = :name AND error IS NOT NULL"
+    sql.execute(conn, statement, corpus=corpus_id, name=name)
 
 
 def first_wanted(conn: Connection, corpus_id: int, number: int | None = None) -> int:

@@ -8,6 +8,7 @@ from tcservice.db import corpora, deployments, nights
 from tcservice.errors import TcError
 
 _CELLS = ("tp", "fp", "fn")
+COLUMNS = ("model", "version", "category", "documents", *_CELLS, "precision", "recall", "f1")
 
 
 def audit(conn: Connection, corpus_name: str, days: int) -> dict[str, Any]:

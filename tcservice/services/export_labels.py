@@ -16,7 +16,7 @@ from sqlalchemy import Connection, Engine
 from tcservice.db import corpora, deployments, label_changes, models, sql
 from tcservice.db.corpora import Corpus
 from tcservice.db.deployments import Deployment
-from tcservice.errors import UsageError
+from tcservice.errors import TcError, UsageError
 
 COLUMNS = ("op", "model", "version", "corpus", "doc_id", "category", "probability", "source", "cursor")
 
@@ -53,15 +53,27 @@ def changes(
         )
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as conn:
         corpus = corpora.get(conn, corpus_name)
-        only = models.resolve(conn, model).name if model else None
+        only = _chosen_name(conn, corpus, model) if model else None
         live = [each for each in deployments.live_on(conn, corpus.id) if only in (None, each.model_name)]
         sql.prefer_index_lookups(conn)
-        gone = set(cursor.positions) - {each.model_name for each in live}
+        others = {name: at for name, at in cursor.positions.items() if only not in (None, name)}
+        gone = set(cursor.positions) - set(others) - {each.model_name for each in live}
         yield from ({"op": "reset", "model": name, "corpus": corpus.name} for name in sorted(gone))
         for deployment in live:
             yield from _of_model(conn, corpus, deployment, cursor.positions.get(deployment.model_name))
-    reached = {each.model_name: (each.id, each.reached) for each in live}
+    reached = others | {each.model_name: (each.id, each.reached) for each in live}
     yield {"op": "cursor", "corpus": corpus.name, "cursor": _Cursor(corpus.name, reached).encode()}
+
+
+def _chosen_name(conn: Connection, corpus: Corpus, reference: str) -> str:
+    row = models.resolve(conn, reference, prefer_live=True, corpus=corpus.name)
+    live = deployments.live(conn, corpus.id, row.name)
+    if "@" in reference and (live is None or live.model_id != row.id):
+        raise TcError(
+            f"{row.label} is not live on '{corpus.name}', and only live labels are exported. Promote it, or "
+            "leave out the version."
+        )
+    return row.name
 
 
 def _of_model(

@@ -18,6 +18,7 @@ from tcservice.services.job import Job
 from tcservice.services.uploads import Sent, Upload
 
 _SETTLE_SECONDS = 0.5  # a file that was written this recently is watched for so long
+_MOST_UNANSWERED = 3  # checksums; each has taken several tries
 
 
 def scan(job: Job) -> None:
@@ -43,12 +44,13 @@ def _scan(job: Job, corpus_id: int, source: str) -> dict[str, Any]:
         start_at += max(numbers, default=0) // PER_YEAR * PER_YEAR
     with job.transaction() as conn:
         first = files.first_wanted(conn, corpus_id, start_at)
-        files.forget_failures_outside(conn, corpus_id, listed, source)
+        if job.params["baseline"] and start_at is None:
+            first = 0
+        wanted = [name for name in listed if (nlm_file(name) or first) >= first]
+        files.forget_failures_outside(conn, corpus_id, wanted, source)
         seen = files.ingested(conn, corpus_id)
-    if job.params["baseline"] and start_at is None:
-        first = 0
-    wanted = [name for name in listed if (nlm_file(name) or first) >= first]
-    notices: list[str] = []
+    # A disk that is not mounted looks like this.
+    notices = [] if listed else [f"{source} holds no .xml.gz or .xml file."]
     sent = (_from_url if is_url(source) else _from_folder)(job, corpus_id, source, wanted, seen, notices)
     return asdict(sent) | {"notices": notices, "listed": numbers}
 
@@ -76,14 +78,23 @@ def _from_url(
     seen: Mapping[str, FileEntry],
     notices: list[str],
 ) -> Sent:
+    """An old file whose checksum cannot be read must not keep the new ones out."""
+    unanswered = 0
     with downloads.connect() as remote:
         for done, name in enumerate(names):
             job.progress("Checking the feed's checksums", done, len(names))
-            if name in seen:
-                if remote.checksum(directory + quote(name)) in (None, seen[name].md5):
-                    continue
-                notices.append(_republished(name))
-            _start_once(job, corpus_id, directory, name)
+            try:
+                if name not in seen:
+                    _start_once(job, corpus_id, directory, name)
+                elif unanswered < _MOST_UNANSWERED and (
+                    remote.checksum(directory + quote(name)) not in (None, seen[name].md5)
+                ):
+                    notices.append(_republished(name))
+                    _start_once(job, corpus_id, directory, name)
+            except InputError as error:
+                unanswered += 1
+                which = "it" if unanswered < _MOST_UNANSWERED else "it or a later file"
+                notices.append(f"{error} Whether {which} was republished is not known.")
     return Sent()
 
 

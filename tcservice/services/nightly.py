@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from tcservice.db import corpora, deployments, documents, files, night_records
-from tcservice.db.jobs import NewJob, Priority
+from tcservice.db.jobs import JobRow, NewJob, Priority
 from tcservice.errors import UsageError
 from tcservice.feed import naming
 from tcservice.feed.locations import is_url
@@ -28,6 +28,13 @@ def fetch_request(
     params = _params(corpus, source, start_at) | {"baseline": whole_baseline, "force": force}
     title = f"fetch {'the baseline' if whole_baseline else 'updates'} into {corpus}"
     return NewJob("fetch", title, params, Priority.BACKGROUND, key=f"fetch {corpus}")
+
+
+def repetition(row: JobRow) -> NewJob | None:
+    """For a batch that failed at its end. Its own last stage could only report the same failure again."""
+    if row.kind not in ("nightly", "fetch") or row.state != "failed" or row.result is None:
+        return None
+    return NewJob(row.kind, row.title, row.params, row.priority, row.key)
 
 
 def first_stage(source: str | None) -> Callable[[Job], None] | None:

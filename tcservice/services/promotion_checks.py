@@ -3,10 +3,13 @@
 from sqlalchemy import Engine
 
 from tcservice.db import corpora, documents
+from tcservice.db.corpora import Corpus
 from tcservice.db.documents import Texts
 from tcservice.db.models import ModelRow
 from tcservice.model.model import Model
 from tcservice.services import promotion_costs, stored_models
+from tcservice.services.given_features import check_kind
+from tcservice.services.promotion_costs import Cost
 
 _SAMPLE = 2000
 _ENOUGH = 100  # fewer documents say too little
@@ -16,11 +19,13 @@ _RATE_EVIDENCE = 20  # labels, expected or found, before a ratio counts
 _NAMED = 5
 
 
-def review(engine: Engine, row: ModelRow, corpus_name: str, since_year: int | None) -> list[str]:
-    """The expected cost, then the warnings."""
+def review(engine: Engine, row: ModelRow, corpus_name: str, since_year: int | None) -> tuple[Cost, list[str]]:
+    """The expected cost and the warnings. The corpus need not exist yet."""
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as conn:
-        model, corpus = stored_models.load(conn, row.id), corpora.get(conn, corpus_name)
+        model = stored_models.load(conn, row.id)
+        corpus = corpora.find(conn, corpus_name) or Corpus(0, corpus_name, 0)
         sample = documents.spread_sample(conn, corpus.id, corpus.change_number, _SAMPLE)
+        check_kind(model.recipe, sample.abstracts)
         cost = promotion_costs.estimate(conn, row, corpus, sample, since_year)
         found = promotion_costs.worse_than_live(conn, row, corpus)
     if not model.all_negative_documents and corpus.id != row.corpus_id:
@@ -31,7 +36,7 @@ def review(engine: Engine, row: ModelRow, corpus_name: str, since_year: int | No
         )
     if len(sample) >= _ENOUGH:
         found += _unknown_words(model, sample) + _label_rates(model, sample)
-    return [cost, *(f"Warning: {text}" for text in found)]
+    return cost, [f"Warning: {text}" for text in found]
 
 
 def _unknown_words(model: Model, sample: Texts) -> list[str]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +24,29 @@ _COMPARED = 5000
 _NOTICEABLE = 0.005
 
 
-def estimate(conn: Connection, row: ModelRow, corpus: Corpus, sample: Texts, since_year: int | None) -> str:
+@dataclass(frozen=True)
+class Cost:
+    documents: int = 0
+    seconds: int = 0
+    bytes: int = 0
+    worker_slots: int = 0
+
+    def __str__(self) -> str:
+        if not self.documents:
+            return "Nothing has to be labelled."
+        duration = f"{self.seconds / 60:.0f} min" if self.seconds > 120 else f"{self.seconds} s"
+        return (
+            f"About {self.documents:,} documents are to be labelled. Expect {duration} on {self.worker_slots} "
+            f"worker slots, and {max(self.bytes / 1e6, 1):,.0f} MB of disk."
+        )
+
+
+def estimate(conn: Connection, row: ModelRow, corpus: Corpus, sample: Texts, since_year: int | None) -> Cost:
     """From the model's pace and its number of labels on a sample."""
     earlier = deployments.find(conn, row.id, corpus.id, since_year)
     waiting = documents.estimate_count(conn, corpus.id, earlier.reached if earlier else 0, since_year)
     if not waiting or not sample:
-        return "Nothing has to be labelled."
+        return Cost()
     model = stored_models.load(conn, row.id)
     model.predict(sample.titles[:1], sample.abstracts[:1])  # loads the kernels
     started = time.process_time()
@@ -37,11 +55,7 @@ def estimate(conn: Connection, row: ModelRow, corpus: Corpus, sample: Texts, sin
     rows = float((found.assigned | (found.probabilities >= FLOOR)).sum()) / len(sample)
     slots = max(processes.count_alive(conn, "worker"), 1)
     seconds = waiting * (each + _READ_SECONDS + rows * _ROW_SECONDS) / slots
-    duration = f"{seconds / 60:.0f} min" if seconds > 120 else f"{max(seconds, 1):.0f} s"
-    return (
-        f"About {waiting:,} documents are to be labelled. Expect {duration} on {slots} worker slots, and "
-        f"{max(waiting * rows * _ROW_BYTES / 1e6, 1):,.0f} MB of disk."
-    )
+    return Cost(waiting, max(round(seconds), 1), round(waiting * rows * _ROW_BYTES), slots)
 
 
 def worse_than_live(conn: Connection, new: ModelRow, corpus: Corpus) -> list[str]:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from tcservice.db import corpora, deployments, pruning, sql
+from tcservice.db import corpora, deployments, files, pruning, sql
 from tcservice.db.jobs import NewJob
 from tcservice.services.job import Job
 
@@ -18,12 +18,16 @@ def run(job: Job) -> None:
     with job.transaction() as conn:
         vector_sets, old_jobs = pruning.unused_vector_sets(conn, days), pruning.old_jobs(conn, days)
         superseded = pruning.superseded_deployments(conn, job.params["rollback_too"])
+        bad_files = files.abandoned_failures(conn, days)
         if not dry_run:
+            for each in bad_files:
+                files.forget_failure(conn, each["corpus_id"], each["file"])
             for each in vector_sets:
                 pruning.drop_vector_set(conn, each["id"])
             pruning.drop_jobs(conn, old_jobs)
             _drop_predictions(conn, {each["corpus_id"] for each in superseded}, job.params["rollback_too"])
         found = [("predictions", each) for each in superseded] + [("vectors", each) for each in vector_sets]
+        found += [("bad file", each) for each in bad_files]
         removed = [{"kind": kind, "name": each["name"], "bytes": each["bytes"]} for kind, each in found]
         job.succeed(conn, {"dry_run": dry_run, "jobs": len(old_jobs), "removed": removed})
 

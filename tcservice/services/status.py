@@ -51,6 +51,8 @@ def _problems(found: dict[str, Any], max_age_hours: float) -> list[str]:
         if night["corpus"] in watched and night["hours_since"] > max_age_hours
     ]
     problems += [
-        f"{each['file']} could not be ingested into {each['corpus']}." for each in found["bad_files"]
+        f"{each['file']} could not be ingested into {each['corpus']}. Its feed's next run tries it again; "
+        "`tcadmin prune` forgets one that is no longer tried."
+        for each in found["bad_files"]
     ]
     return problems + [f"Job {job['id']} ({job['title']}) failed." for job in found["failed_jobs"]]

@@ -40,6 +40,17 @@ def test_an_unreachable_server_is_named_without_its_password(service, tmp_path):
     assert "hunter2" not in outcome.err
 
 
+def test_csv_keeps_its_columns_when_there_is_little_to_show(idle_service, tmp_path):
+    def header(*arguments):
+        return idle_service(*arguments, "--format", "csv").out.partition("\n")[0]
+
+    assert header("job", "list").startswith("id,kind,")
+    before = header("status")
+    idle_service("nightly", "schedule", "--from", tmp_path)
+    assert header("status") == before
+    assert "problems" in before
+
+
 @pytest.mark.parametrize(
     "query",
     [

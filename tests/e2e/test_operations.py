@@ -65,6 +65,56 @@ def test_a_bad_file_shows_in_status_until_a_later_night_gets_it(service, feed):
     assert service.rows(nights, c=feed.corpus) == [(False, 1, 1, 1), (True, 1, 0, 1)]
 
 
+def test_retrying_a_failed_night_looks_at_the_feed_again(service, feed, tmp_path):
+    for number, source in enumerate((feed.url, tmp_path), 1):
+        (tmp_path / f"pubmed26n000{number}.xml.gz").write_bytes(b"\x1f\x8b")
+        feed.publish(f"pubmed26n000{number}.xml.gz", b"\x1f\x8b")
+        job = service.json("nightly", "run", "--from", source, "--corpus", feed.corpus, "--detach")["job_id"]
+        service("job", "wait", job, code=1)
+        feed.add(f"26n000{number}", article(number, HEART))
+        assert service.json("job", "retry", job)["new"] == 1
+    assert service.json("status", "--check")["bad_files"] == []
+
+
+def test_a_bad_file_that_is_given_up_leaves_status(service, feed, tmp_path):
+    def bad():
+        return [each["file"] for each in service.json("status")["bad_files"]]
+
+    feed.publish("pubmed26n0001.xml.gz", b"\x1f\x8b")
+    feed.run(code=1)
+    (tmp_path / "once").mkdir()
+    (tmp_path / "once" / "junk.xml").write_text("<PubmedArticleSet>")
+    service("nightly", "run", "--from", tmp_path / "once", "--corpus", feed.corpus, code=1)
+    assert bad() == ["junk.xml", "pubmed26n0001.xml.gz"]
+    feed.run("nightly", "run", "--start-at", 2)
+    service("prune")
+    assert bad() == ["junk.xml"]
+    service.rows("UPDATE files SET ingested_at = now() - interval '31 days' WHERE name = 'junk.xml'")
+    assert [each["kind"] for each in service.json("prune")["removed"]] == ["bad file"]
+    assert bad() == []
+
+
+def test_an_unreadable_old_checksum_keeps_no_new_file_out(feed):
+    old = feed.add("26n0001", article(1, HEART))
+    feed.run()
+    feed.faults[f"{old}.md5"] = [403]
+    feed.add("26n0002", article(2, HEART))
+    night = feed.run()
+    assert night["new"] == 1
+    assert "403" in night["notices"][0]
+
+
+def test_a_night_with_no_files_has_the_usual_csv_header(service, feed):
+    feed.add("26n0001", article(1, HEART))
+    night = ("nightly", "run", "--from", feed.url, "--corpus", feed.corpus, "--format", "csv")
+    header, _ = service(*night).out.splitlines()
+    assert service(*night).out.splitlines() == [header]
+
+
+def test_a_feed_with_no_files_is_named(service, feed, tmp_path):
+    assert "holds no .xml.gz" in service("nightly", "run", "--from", tmp_path, "--corpus", feed.corpus).err
+
+
 def test_gaps_republished_files_and_a_starting_point(service, feed):
     for number in (1, 2, 5):
         feed.add(f"26n000{number}", article(number, "old"))
@@ -155,6 +205,36 @@ def test_replaying_the_exports_equals_the_view_at_every_step(service, feed, tmp_
     cursor = (tmp_path / "jsonl").read_text()
     assert [row["op"] for row in service.json("export", "labels", *on, "--since", cursor)] == ["cursor"]
     assert "not a cursor" in service("export", "labels", *on, "--since", "12", code=2).err
+
+
+def test_exporting_one_model_leaves_the_others_alone(service, feed, name, tmp_path):
+    on = ("--corpus", feed.corpus)
+    service("model", "retune", "m@1", "--name", other := name(), "--set", "threshold.rule=t11u")
+    service("model", "promote", other, *on)
+
+    def export(*options):
+        rows = service.json("export", "labels", *on, "--cursor-file", tmp_path / "cursor", *options)
+        return [(row["op"], row["model"]) for row in rows[:-1]]
+
+    export()
+    feed.add("26n0001", article(1, HEART))
+    feed.run()
+    assert export("--model", "m") == [("clear", "m"), ("label", "m")]
+    assert export() == [("clear", other), ("label", other)]
+    assert "m@2 is not live" in service("export", "labels", *on, "--model", "m@2", code=1).err
+
+
+def test_a_dry_run_prints_its_estimate_and_changes_nothing(service, name):
+    estimate = service.json("model", "promote", "m@2", "--corpus", "t", "--dry-run")
+    assert (estimate["version"], estimate["documents"]) == (2, 200)
+    assert service.json("model", "promote", "m", "--corpus", new := name(), "--dry-run")["documents"] == 0
+    assert new not in [each["corpus"] for each in service.json("corpus", "list")]
+    assert service.rows("SELECT 1 FROM api.deployments WHERE corpus = 't'") == []
+
+
+def test_a_detached_command_says_which_version_it_uses(service):
+    started = service("evaluate", "m@latest", "--detach")
+    assert f"m@{service.json('job', 'wait', started.out.strip())['version']}" in started.err
 
 
 def test_mesh_that_arrives_later_audits_the_model_and_replaces_its_guess(service, feed, tmp_path):
