@@ -99,7 +99,8 @@ def wait(runtime: Runtime, job_id: int) -> JobRow:
 def _detach(runtime: Runtime, job_id: int, format: Format) -> None:
     with runtime.engine.connect() as conn:
         row, alive = jobs.get(conn, job_id), processes.count_alive(conn, "worker")
-    if row.stage == 0 and row.state == "failed":  # in the stage that ran here
+        ran_here = job_trees.details(conn, job_id)["worker"] == runtime.process_name
+    if ran_here and row.state == "failed":  # a worker's failure, however quick, is for `job wait` to report
         require_success(row)
     if format is Format.TABLE:
         print(job_id)

@@ -9,6 +9,10 @@ import sys
 
 import pytest
 
+from tcservice.cli.follow import conclude
+from tcservice.cli.output import Format
+from tcservice.db.jobs import NewJob
+from tcservice.jobs.submit import submit
 from tests.samples import abstracts, write_jsonl
 from tests.service import wait_until
 
@@ -38,6 +42,14 @@ def test_an_unreachable_server_is_named_without_its_password(service, tmp_path):
     assert outcome.code == 1
     assert "PostgreSQL is not available" in outcome.err
     assert "hunter2" not in outcome.err
+
+
+def test_detach_prints_the_id_unless_the_command_itself_failed(service, name, tmp_path, capsys):
+    assert service("ingest", tmp_path / "absent", "--corpus", name(), "--detach", code=1).out == ""
+    job = submit(service.runtime, NewJob("no such kind", "fail at once"))
+    service("job", "wait", job.id, code=1)
+    conclude(service.runtime, job, detach=True, format=Format.JSON)
+    assert json.loads(capsys.readouterr().out) == {"job_id": job.id}
 
 
 def test_csv_keeps_its_columns_when_there_is_little_to_show(idle_service, tmp_path):

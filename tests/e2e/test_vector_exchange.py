@@ -64,6 +64,7 @@ def test_one_category_goes_out_as_signs_and_trains_the_same_model_again(service,
     ]
     assert "trained on text" in service("classify", tmp_path / "test.svm", "--model", first, code=1).err
     assert "trained on text" in service("evaluate", first, "--corpus", vectors, code=1).err
+    assert "trained on text" in service("model", "promote", first, "--corpus", vectors, code=1).err
     assert "only on documents from SVMlight" in service("evaluate", second, "--corpus", corpus, code=1).err
 
 
