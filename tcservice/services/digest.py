@@ -27,7 +27,9 @@ def gather(
 ) -> Digest:
     """With no model names, all that are live on the corpus. Use one snapshot."""
     corpus = corpora.get(conn, corpus_name)
-    night, topics, codes = night_records.get(conn, corpus, night_name), [], set()
+    night = night_records.get(conn, corpus, night_name)
+    topics: list[Topic] = []
+    codes: set[str] = set()
     for row in _models(conn, corpus, names):
         scope = rank.Scope(corpus, night, row, stored_models.load(conn, row.id))
         codes.update(scope.model.codes)
