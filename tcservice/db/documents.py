@@ -11,7 +11,8 @@ from tcservice.db.corpora import Span
 HAS_TEXT = "(d.title <> '' OR d.abstract <> '')"
 IN_SPAN = "d.corpus_id = :corpus AND d.change_number > :after AND d.change_number <= :upto"
 _TEXT_COLUMNS = "d.id, d.change_number, d.doc_id, d.title, d.abstract"
-_PLANNED_BY = "corpus_id, doc_id, change_number, deleted, split, year, is_pmid"
+# With a stale range of ids, the planner joins one PMID to its labels by reading all predictions in order.
+_PLANNED_BY = "id, corpus_id, doc_id, change_number, deleted, split, year, is_pmid"
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,9 @@ def refresh_statistics(conn: Connection, deployment_id: int, documents_labelled:
     table = deployments.partition(deployment_id)
     known = sql.scalar(conn, "SELECT reltuples FROM pg_class WHERE oid = CAST(:name AS regclass)", name=table)
     if documents_labelled > max(known / 5, 500):
-        sql.execute(conn, f"ANALYZE (SKIP_LOCKED) {table}")
+        # The parent, which autovacuum never analyses. Without it the planner takes a deployment for a 200th
+        # of the rows, and sorts a whole category where the index has the best ones in order.
+        sql.execute(conn, "ANALYZE (SKIP_LOCKED) predictions, deployments")
 
 
 def _keep_judged(

@@ -1,0 +1,68 @@
+"""What must not grow with the corpus, by PostgreSQL's own counts and plans."""
+
+import pytest
+
+from tests.plans import LOOK_UPS, plan_of
+from tests.samples import abstracts, article, deletion, write_jsonl, write_mesh, write_pubmed
+from tests.service import wait_until
+
+SIZE = 30_000
+HEART = [("D1", "Heart Diseases")]
+OTHERS = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+            WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend'"""
+READS = """SELECT relname, seq_scan,
+                  seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE relid = t.relid)
+           FROM pg_stat_user_tables t WHERE relname IN ('documents', 'predictions_2', 'known_labels') ORDER BY 1"""
+
+
+def articles(pmids, seed):
+    texts = abstracts(len(pmids), seed)
+    return [article(n, t["title"], t["abstract"], mesh=HEART) for n, t in zip(pmids, texts, strict=True)]
+
+
+@pytest.fixture(scope="module")
+def large(stage, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("large")
+    (folder / "categories.csv").write_text("category,name,mesh\nheart,Heart,D1\n")
+    with stage.database() as service:
+        service.start_worker(1)
+        service("ingest", write_jsonl(folder / "labelled.jsonl", abstracts()), "--corpus", "labelled")
+        service.rows("ANALYZE")  # as autovacuum would, while the tables are still small
+        service("train", "labelled", "--name", "topics", "--preset", "bbr", "--set", "folds=3")
+        service("mesh", "load", write_mesh(folder / "mesh.xml", [("D1", "Heart Diseases", "C14")]))
+        service("categories", "load", folder / "categories.csv", "--corpus", "medline", "--label-from-mesh")
+        baseline = write_pubmed(folder / "pubmed26n0001.xml", *articles(range(1, SIZE + 1), 1))
+        service("ingest", baseline, "--corpus", "medline")
+        service("model", "promote", "topics")
+        # A second version, so that a partition on standby lies beside the live one.
+        service("train", "labelled", "--name", "topics", "--preset", "bbr", "--set", "folds=4")
+        service("model", "promote", "topics")
+        yield service
+
+
+def reads(service):
+    """By table: sequential scans, and rows and index entries read. A session reports these as it ends."""
+    service.engine.dispose()
+    wait_until(lambda: not service.rows(OTHERS))
+    return {table: (scans, rows) for table, scans, rows in service.rows(READS)}
+
+
+@pytest.mark.parametrize("name", LOOK_UPS)
+def test_a_look_up_reads_little_and_by_index(large, name):
+    pmid = large.value("SELECT max(doc_id) FROM api.labels")
+    plan = plan_of(large, LOOK_UPS[name], model="topics", category="heart", pmid=pmid)
+    assert plan.scans and not [scan for scan in plan.scans if scan.startswith("Seq")]
+    assert 0 < plan.rows_read <= plan.rows * 10
+
+
+def test_a_night_reads_in_proportion_to_itself_and_scans_no_large_table(large, tmp_path):
+    tonight = articles([*range(1, 51), *range(SIZE + 1, SIZE + 151)], 2)
+    write_pubmed(tmp_path / "feed" / "pubmed26n0002.xml.gz", *tonight, deletion(99))
+    before = reads(large)
+    night = large.json("nightly", "run", "--from", tmp_path / "feed")
+    assert (night["new"], night["revised"], night["deleted"]) == (150, 50, 1)
+    after = reads(large)
+    assert len(after) == 3
+    for table, (scans, rows) in after.items():
+        assert scans == before[table][0], table
+        assert 0 < rows - before[table][1] < SIZE / 5, table
