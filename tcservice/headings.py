@@ -36,6 +36,12 @@ def unpack(packed: str | None) -> list[Heading]:
     return [_heading(line.split("|")) for line in packed.split("\n")] if packed else []
 
 
+def descriptor_of(line: str) -> tuple[str, str]:
+    """The id and name of the descriptor in one line of packed headings."""
+    fields = line.split("|", 3)
+    return fields[0], fields[2]
+
+
 def _triple(term: Term) -> str:
     major = "Y" if term.major else "N"
     return f"{term.id.translate(_SEPARATORS)}|{major}|{term.name.translate(_SEPARATORS)}"

@@ -73,13 +73,16 @@ class Matcher:
         found: set[str] = set()
         for line in packed.split("\n"):
             if line not in self._by_line:
-                self._by_line[line] = self._match(headings.unpack(line)[0])
+                self._by_line[line] = self._match(line)
             found |= self._by_line[line]
         return found
 
-    def _match(self, heading: headings.Heading) -> frozenset[str]:
-        keys = _keys(heading.descriptor) | {_ANY}
-        candidates = (pair for key in keys for pair in self._by_descriptor.get(key, ()))
+    def _match(self, line: str) -> frozenset[str]:
+        keys = {_ANY, *headings.descriptor_of(line.casefold())}
+        candidates = [pair for key in keys for pair in self._by_descriptor.get(key, ())]
+        if not candidates:  # as for most headings, which then need no unpacking
+            return frozenset()
+        [heading] = headings.unpack(line)
         return frozenset(code for code, clause in candidates if _meets(heading, clause))
 
 

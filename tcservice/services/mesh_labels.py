@@ -43,19 +43,19 @@ def run_block(job: Job) -> None:
         locks.take(conn, locks.Space.BLOCK, f"mesh {corpus_id} {span.block}")
         sql.prefer_index_lookups(conn)
         rules = categories.rules(conn, corpus_id, pending_only=True)
-        _derive(conn, rules, documents.headings_in(conn, corpus_id, span))
+        _derive(conn, rules, Matcher(rules), documents.headings_in(conn, corpus_id, span))
         job.succeed(conn)
 
 
 def follow_merge(conn: Connection, corpus_id: int) -> None:
     """Derive the labels of the documents that this transaction has merged."""
     rules, after = categories.rules(conn, corpus_id), 0
+    matcher = Matcher(rules)
     while rules and (batch := documents.headings_just_merged(conn, after, BLOCK_SIZE)):
-        _derive(conn, rules, batch)
+        _derive(conn, rules, matcher, batch)
         after = batch[-1].id
 
 
-def _derive(conn: Connection, rules: categories.Rules, batch: Sequence[sql.Row]) -> None:
-    matcher = Matcher(rules)
+def _derive(conn: Connection, rules: categories.Rules, matcher: Matcher, batch: Sequence[sql.Row]) -> None:
     positives = [(id_, code) for id_, packed in batch if packed for code in matcher.categories(packed)]
     known_labels.replace_from_mesh(conn, [row.id for row in batch], list(rules), positives)
