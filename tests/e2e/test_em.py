@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from tcservice.jobs import runner
 from tcservice.model.data import TrainingSet
 from tcservice.recipe import Recipe
 from tcservice.services import stored_models
+from tcservice.services.em import stored
 from tcservice.services.em.in_memory import TextPool, run_here
 from tests.em_samples import RECIPE, SETTINGS, TOPICS, documents, labels, texts
 from tests.samples import write_jsonl
@@ -128,6 +130,21 @@ def test_wrong_calls_are_refused(service, names, name):
     assert "80 test documents, 36 training documents" in service(*call, corpus, code=1).err
     design = ("experiment", "run", "em", "--corpus", corpus, "--name", name("never"))
     assert "no corpus 'absent'" in service(*design, "--set", "em.pool=absent", code=1).err
+
+
+def test_a_large_pool_is_scored_from_its_text_with_the_same_result(idle_service, tmp_path, monkeypatch):
+    service, runtime = idle_service, idle_service.runtime
+
+    def here(*arguments):
+        service(*arguments, "--detach")
+        while service.rows("SELECT FROM jobs WHERE state = 'queued'"):
+            runner.run_next(runtime)
+
+    prepare(here, tmp_path, "corpus", "pool", "start")
+    monkeypatch.setattr(stored, "MOST_BLOCKS_STORED", 0)
+    here("em", "start", "--pool", "pool", "--name", "new", *THREE_ROUNDS)
+    expected = in_one_process(keep="last", rounds=3, tolerance=0).training.model
+    assert np.array_equal(scores(service, "new"), expected.predict(*texts(TEST)).probabilities)
 
 
 def test_a_killed_run_resumes_at_its_round(idle_service, tmp_path):
