@@ -51,6 +51,7 @@ def run(job: Job) -> None:
     if not job.checkpoint:
         # The uploader died. Let the files that did arrive go in.
         with job.transaction() as conn:
+            corpora.ensure(conn, job.params["corpus"])
             job.fan_out(conn, [], {"interrupted": True}, "Ingesting")
         return
     summary = {"corpus": job.params["corpus"]} | summarise(job)

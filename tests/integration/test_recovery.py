@@ -169,6 +169,12 @@ def lose_the_uploader(service):
     drain(service)
 
 
+def test_an_ingest_whose_command_died_at_once_says_to_run_it_again(idle_service, runtime):
+    job = start(runtime, ingest.request("new"))
+    lose_the_uploader(idle_service)
+    assert "Run it again" in idle_service("job", "wait", job.id, code=1).err
+
+
 def test_the_scheduler_repeats_a_night_that_lost_its_uploader_up_to_the_cap(idle_service, runtime, feed):
     idle_service("nightly", "schedule", "--from", feed)
     idle_service.rows("UPDATE schedules SET last_run_at = now() - interval '2 days'")
