@@ -1,0 +1,119 @@
+"""The fixed work, on invented documents, and what is compared when it is over."""
+
+import hashlib
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.em_samples import SETTINGS, documents
+from tests.experiments import design_file
+from tests.samples import article, deletion, write_jsonl, write_pubmed
+
+_PER_FILE = 400
+_FACTORS = {"prior": ("prior.family", ["normal", "laplace"]), "cosine": ("weighting.cosine", [True, False])}
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    arguments: tuple
+    uploads: bool = False  # if its command dies before the files are sent, the operator runs it again
+
+
+def _write_nlm(folder, number, touches=None):
+    """New records; and revisions and deletions in the file `touches`. Files of one step share no record."""
+    pmids = range(number * 1000, number * 1000 + _PER_FILE)
+    deleted = ()
+    if touches:
+        pmids = [*pmids, *range(touches * 1000, touches * 1000 + 50)]
+        deleted = range(touches * 1000 + 50, touches * 1000 + 70)
+    texts = documents(len(pmids), 100 + number)
+    articles = [
+        article(pmid, each["title"], each["abstract"]) for pmid, each in zip(pmids, texts, strict=True)
+    ]
+    path = write_pubmed(folder / f"pubmed26n{number:04}.xml.gz", *articles, *map(deletion, deleted))
+    checksum = hashlib.md5(path.read_bytes()).hexdigest()
+    path.with_name(f"{path.name}.md5").write_text(f"MD5({path.name})= {checksum}\n")
+
+
+class _Quiet(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def scenario(folder):
+    """The steps. The last one reads its feed from a server on loopback."""
+    folder.mkdir()
+    for number in (1, 2, 3, 4):
+        _write_nlm(folder / "baseline", number)
+    for number in (5, 6):
+        _write_nlm(folder / "updates", number, touches=number - 4)
+        _write_nlm(folder / "mirror", number + 2, touches=number - 2)
+    labelled = write_jsonl(
+        folder / "l.jsonl", documents(60, 1, split="train") + documents(80, 3, split="test")
+    )
+    rounds = ("--set", "em.keep=last", "--set", "em.rounds=2", "--set", "em.tolerance=0")
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Quiet, directory=folder / "mirror"))
+    server.handle_error = lambda *_: None  # a killed worker hangs up
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        yield [
+            Step("set-up", ("ingest", labelled, "--corpus", "labelled"), uploads=True),
+            Step("ingest", ("ingest", folder / "baseline", "--corpus", "medline"), uploads=True),
+            Step("training", ("train", "labelled", "--name", "start", *SETTINGS)),
+            Step("EM", ("em", "start", "--pool", "medline", "--name", "topics", *rounds)),
+            Step(
+                "experiment",
+                ("experiment", "run", design_file(folder, _FACTORS), "--corpus", "labelled", "--name", "x"),
+            ),
+            Step("promotion", ("model", "promote", "topics")),
+            Step("night", ("nightly", "run", "--from", folder / "updates"), uploads=True),
+            Step("night by HTTP", ("nightly", "run", "--from", f"http://127.0.0.1:{server.server_port}/")),
+        ]
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+# Row ids and change numbers are left out: they follow the order in which files happen to commit.
+STATE = {
+    "documents": "SELECT corpus, doc_id, version, title, abstract, split FROM api.documents",
+    "changes taken": "SELECT name, change_number FROM corpora",
+    "known labels": "SELECT * FROM api.known_labels",
+    "ledger": "SELECT corpus, name, md5, size, error, CAST(counts AS text) FROM api.files",
+    "models": "SELECT model, version, documents, fingerprint, live_on FROM api.models",
+    "model bytes": """SELECT m.name, m.version, f.name, f.part, md5(f.data)
+                      FROM model_files f JOIN models m ON m.id = f.model_id""",
+    "EM rounds": """SELECT model, version, round, documents, labels_changed, pseudo_positives,
+                           validation_macro_ap, kept FROM api.em_rounds""",
+    "experiment results": "SELECT cell, category, tp, fp, fn, tn, ap, log_loss FROM api.experiment_results",
+    "experiment effects": "SELECT response, term, effect FROM api.experiment_effects",
+    "cells run": "SELECT unnest(cells) FROM api.experiment_timings",
+    "predictions": "SELECT * FROM api.predictions",
+    "label status": "SELECT model, status, count(*) FROM api.label_status GROUP BY 1, 2",
+    "nights": "SELECT sum(files), sum(new), sum(revised), sum(deleted) FROM api.nights",
+    "nights' labels": "SELECT category, sum(documents), sum(labels) FROM api.night_labels GROUP BY 1",
+}
+LEFTOVERS = {
+    "job files": "SELECT job_id, name FROM job_files",
+    "unfinished jobs": "SELECT id, kind, state FROM jobs WHERE finished_at IS NULL",
+    "failed jobs": """SELECT id, kind, error FROM api.jobs
+                      WHERE state <> 'succeeded' AND result->>'interrupted' IS DISTINCT FROM 'true'""",
+}
+
+
+def final_state(rig):
+    return {name: sorted(map(repr, rig.rows(query))) for name, query in (STATE | LEFTOVERS).items()}
+
+
+def differences(expected, found):
+    """A line for each part that differs, with an example."""
+    lines = []
+    for name in expected:
+        if expected[name] != found[name]:
+            example = min(set(found[name]) ^ set(expected[name]), default="a doubled row")
+            lines.append(f"{name}: {len(found[name])} rows for {len(expected[name])}; {example[:300]}")
+    return lines
