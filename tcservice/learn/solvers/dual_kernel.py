@@ -87,7 +87,9 @@ def dual_pass(loss: int, rows: Compressed, state: State, order: Indices, seed: i
     count = len(order)
     shuffle(order, count, seed)
     variance, running = load(lanes, VARIANCE), load(lanes, RUNNING) > 0.0
-    intercept, intercept_ratio = load(lanes, INTERCEPT), load(lanes, INTERCEPT_RATIO)
+    start, intercept_ratio = load(lanes, INTERCEPT), load(lanes, INTERCEPT_RATIO)
+    # Summed apart from the start, in whose last digit the steps under a strong prior would be lost.
+    intercept, moved = start, splat(0.0)
     for visit in range(count):
         later = np.int64(item(order, min(visit + 3, count - 1)))
         prefetch_line(rows, later)
@@ -108,7 +110,8 @@ def dual_pass(loss: int, rows: Compressed, state: State, order: Indices, seed: i
         step = best - dual
         if bits(magnitude(step) > 0.0):
             add_row(rows, row, y * step, weights, ratios, np.int64(item(order, min(visit + 1, count - 1))))
-            intercept = fma(y * step, intercept_ratio, intercept)
+            moved = fma(y * step, intercept_ratio, moved)
+            intercept = start + moved
             store(documents, at + DUAL, best)
             accumulate(sums, DUAL_SUM, y * step)
         margin = fma(norm, best, rest)

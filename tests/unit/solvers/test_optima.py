@@ -134,6 +134,16 @@ def test_a_stalled_dual_fit_is_finished_by_newton_steps():
         assert solution.objective == pytest.approx(value, rel=1e-4)
 
 
+def test_tiny_dual_steps_still_move_the_intercept():
+    """With n v near 6, steps that were lost in the intercept's last digit made it swing for ever."""
+    rows = np.arange(6000)
+    matrix = sparse.csr_array((np.ones(len(rows), np.float32), (rows, rows % 500)))
+    problem = Problem(np.where(rows % 13, -1, 1).astype(np.int8), np.ones(len(rows), np.float32), (0.001,))
+    (solution,) = fit(matrix, Objective(tolerance=5e-5), problem)
+    assert solution.converged
+    assert solution.passes < 20
+
+
 def test_a_hand_worked_svm():
     """x = +1 and -1, one in each class, C = 1/4: w^2 / (2 C) + 2 (1 - w) is least at w = 2 C."""
     matrix = sparse.csr_array(np.array([[1], [-1]], np.float32))
