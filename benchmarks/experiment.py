@@ -2,7 +2,8 @@
 
 Our side counts everything: the command, workers, PostgreSQL and Redis, from raw text to the stored analysis.
 LIBLINEAR's side counts only the time inside its `train`, on a sample of its fits. It gets its vectors, folds
-and selections free, and neither scores nor tunes thresholds.
+and selections free, and neither scores nor tunes thresholds. For ridge on all terms, the faster of its primal
+and dual solvers counts.
 
 Set TC_BENCH_HOME to an empty folder to keep the experiment, for `TC_HOME=... tcadmin experiment report X`.
 """
@@ -17,6 +18,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -42,7 +44,9 @@ from tcservice.recipe import Recipe
 
 ARCHIVE = "ohsumed/ohsumed-first-20000-docs.tar.gz"
 SAMPLED = 2  # categories for each of the 64 settings that LIBLINEAR can tell apart
-PEER_TOLERANCE = {5e-4: 0.01, 5e-5: 0.001}  # its default for ours, and a tenth for a tenth
+# The defaults of both sides. Where the design takes a tenth of ours, the peer gets a tenth of its own.
+OUR_TOLERANCE = 5e-4
+PEER_TOLERANCE = {0: 0.01, 6: 0.01, 7: 0.1}  # by -s
 
 Variances = Mapping[tuple[int, str], float]  # (cell, category) -> the variance of the final fit
 
@@ -175,14 +179,17 @@ def _liblinear(recipe: Recipe, matrix: csr_array, labels: np.ndarray, variances:
     if recipe.selection.criterion == "pearson":
         matrix = matrix[:, np.flatnonzero(select_terms(matrix, labels, "pearson", recipe.selection.terms)[0])]
     problem = liblinearutil.problem(2.0 * labels[:, 0] - 1, csr_matrix(matrix, dtype=np.float64), bias=1)
-    seconds = 0.0
-    for variance in variances:
-        solver, cost = (6, math.sqrt(variance / 2)) if recipe.prior.family == "laplace" else (0, variance)
-        options = f"-s {solver} -c {cost} -e {PEER_TOLERANCE[recipe.solver.tolerance]} -B 1 -q"
-        parameters, began = liblinearutil.parameter(options), time.process_time()
+    laplace = recipe.prior.family == "laplace"
+    solvers = (6,) if laplace else (0, 7) if recipe.selection.criterion == "none" else (0,)
+    seconds = dict.fromkeys(solvers, 0.0)
+    for solver, variance in product(solvers, variances):
+        cost = math.sqrt(variance / 2) if laplace else variance
+        tolerance = PEER_TOLERANCE[solver] * recipe.solver.tolerance / OUR_TOLERANCE
+        parameters = liblinearutil.parameter(f"-s {solver} -c {cost} -e {tolerance} -B 1 -q")
+        began = time.process_time()
         liblinearutil.train(problem, parameters)
-        seconds += time.process_time() - began
-    return seconds
+        seconds[solver] += time.process_time() - began
+    return min(seconds.values())
 
 
 def _print_peer(estimates: list[tuple[Cell, float]], ours: float) -> None:
@@ -194,9 +201,7 @@ def _print_peer(estimates: list[tuple[Cell, float]], ours: float) -> None:
         "LIBLINEAR, estimated, 32 cells a row", ["Prior", "Variance", "Selection", "CPU seconds"], rows
     )
     total = sum(by_kind.values())
-    lenient = 2 * sum(
-        seconds for cell, seconds in estimates if cell.recipe.solver.tolerance == max(PEER_TOLERANCE)
-    )
+    lenient = 2 * sum(seconds for cell, seconds in estimates if cell.recipe.solver.tolerance == OUR_TOLERANCE)
     ratios = [("with the design's tolerances", total), ("at its default tolerance throughout", lenient)]
     rows = [[name, round(seconds), f"{seconds / ours:.1f}"] for name, seconds in ratios]
     print_table("LIBLINEAR against tcservice", ["LIBLINEAR", "CPU seconds", "Times ours"], rows)
