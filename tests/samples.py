@@ -6,13 +6,25 @@ import random
 from xml.sax.saxutils import escape
 
 TOPICS = {
-    "heart": ["cardiac", "coronary", "infarction", "artery", "ventricular", "aspirin", "angina", "stent"],
-    "cancer": ["tumor", "carcinoma", "metastasis", "chemotherapy", "biopsy", "malignant", "oncology", "lymphoma"],
-    "virus": ["viral", "influenza", "vaccine", "antibody", "infection", "hepatitis", "outbreak", "antiviral"],
+    "heart": "cardiac coronary infarction artery ventricular aspirin angina stent".split(),
+    "cancer": "tumor carcinoma metastasis chemotherapy biopsy malignant oncology lymphoma".split(),
+    "virus": "viral influenza vaccine antibody infection hepatitis outbreak antiviral".split(),
 }
-FILLER = (
-    ["study", "patients", "results", "method", "group", "clinical", "effect", "analysis", "trial", "cohort", "outcome", "years", "data"]
-)
+FILLER = [
+    "study",
+    "patients",
+    "results",
+    "method",
+    "group",
+    "clinical",
+    "effect",
+    "analysis",
+    "trial",
+    "cohort",
+    "outcome",
+    "years",
+    "data",
+]
 
 
 def abstracts(count=120, seed=0, test_share=0.25):

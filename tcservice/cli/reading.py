@@ -57,5 +57,5 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def _parameter(name: str, kind: Any, flag: str, meaning: str) -> inspect.Parameter:
     option = Option(flag, help=meaning, rich_help_panel="When the file's content does not tell")
-    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    annotation = Annotated[kind | None, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

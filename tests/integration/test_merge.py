@@ -29,7 +29,7 @@ class Corpus:
     def column(self, name):
         with self.engine.connect() as conn:
             query = f"SELECT doc_id, {name} FROM api.documents WHERE corpus = :name"
-            return {doc_id: value for doc_id, value in sql.rows(conn, query, name=self.name)}
+            return dict(sql.rows(conn, query, name=self.name))
 
     def labels(self):
         with self.engine.connect() as conn:
