@@ -10,21 +10,9 @@ TOPICS = {
     "cancer": "tumor carcinoma metastasis chemotherapy biopsy malignant oncology lymphoma".split(),
     "virus": "viral influenza vaccine antibody infection hepatitis outbreak antiviral".split(),
 }
-FILLER = [
-    "study",
-    "patients",
-    "results",
-    "method",
-    "group",
-    "clinical",
-    "effect",
-    "analysis",
-    "trial",
-    "cohort",
-    "outcome",
-    "years",
-    "data",
-]
+FILLER = (
+    "study patients results method group clinical effect analysis trial cohort outcome years data".split()
+)
 
 
 def abstracts(count=120, seed=0, test_share=0.25):
