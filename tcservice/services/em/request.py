@@ -54,7 +54,7 @@ def from_recipe(
         "start_id": start and start.id,
         "started_from": start and start.label,
     }
-    return NewJob("em", f"em {name} over {recipe.em.pool}", params)
+    return NewJob("em", f"em {name}{f' from {start.label}' if start else ''} over {recipe.em.pool}", params)
 
 
 def checked_pool(conn: Connection, recipe: Recipe) -> Corpus:
