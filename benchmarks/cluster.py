@@ -58,6 +58,7 @@ def cluster(workers: int) -> Iterator[Rig]:
         servers.administer("ALTER SYSTEM SET default_toast_compression = lz4", "SELECT pg_reload_conf()")
         for number in range(workers):
             rig.start_worker(f"host-{number}")
+        rig.wait_for_workers()
         yield rig
 
 

@@ -21,7 +21,7 @@ _SMALL_FILES = 4  # 101,566 records
 _DISK_PER_RECORD = 16_000  # bytes: the files, their uploads, the database and its log
 _INGEST, _LABEL, _EM = "Ingest", "Label", "EM, one round"
 _TABLES = {"documents": _INGEST, "known_labels": _INGEST, "predictions": _LABEL}
-_LIGHT = ("folds=2", "text.ngrams=1")
+_LIGHT = ("folds=2", "text.ngrams=1", "mesh=off")
 _ABOUT = f"""
 The records are those of NLM's files pubmed20n0014 and pubmed21n1298, repeated under new PMIDs. Ingest includes
 deriving 23 categories from their MeSH. The model is `default` with MeSH, trained on Ohsumed; EM starts from a lighter

@@ -113,8 +113,16 @@ class Rig:
         with suppress(ProcessLookupError):
             return next((each for each in self.workers if each.pid == os.getpgid(slot)), None)
 
+    def supervise(self):
+        """A worker refuses to start while the database is away, and systemd would try again. No other may end."""
+        for worker in [each for each in self.workers if each.poll() is not None]:
+            assert "PostgreSQL is not available" in worker.log.read_text(), worker.log.read_text()[-3000:]
+            self.workers.remove(worker)
+            self.start_worker(worker.host)
+
     def wait_for_workers(self):
         def beating():
+            self.supervise()
             fresh = self.rows("SELECT pid FROM processes WHERE heartbeat_at > now() - interval '3 seconds'")
             return {self.worker_of(pid) for (pid,) in fresh} >= set(self.workers)
 
@@ -146,6 +154,7 @@ class Rig:
         self.settings = settings
         for host in ("host-a", "host-b"):
             self.start_worker(host)
+        self.wait_for_workers()
 
     def close(self):
         for process in self._started:

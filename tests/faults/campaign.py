@@ -88,6 +88,7 @@ class Campaign:
         command, seen = rig.start("operator", *step.arguments), set()
         while command.poll() is None or rig.rows(UNFINISHED):
             assert time.monotonic() < deadline, f"stuck: {rig.rows(UNFINISHED)}"
+            rig.supervise()
             planned = [each for each in left if each[0] == step.name]
             for target in [Target(*row) for row in rig.rows(RUNNING)] if planned else ():
                 if target not in seen and self._try(planned, target, command, left):
@@ -135,4 +136,5 @@ def _wait_for_recovery(rig, target):
     deadline = time.monotonic() + _STEP_SECONDS
     while not target.has_moved_on(rig) or (rig.rows(UNFINISHED) and not rig.rows(RUNNING)):
         assert time.monotonic() < deadline, f"stuck: {rig.rows(UNFINISHED)}"
+        rig.supervise()
         time.sleep(0.005)

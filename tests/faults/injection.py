@@ -90,7 +90,7 @@ def crash_postgres(rig, target, command):
 def freeze_worker(rig, target, command):
     """Until another worker has the job. The two attempts then run side by side."""
     with frozen(rig.worker_of(target.pid)):
-        wait_until(lambda: target.has_moved_on(rig))
+        wait_until(lambda: rig.supervise() or target.has_moved_on(rig))
 
 
 def duplicate_messages(rig, target, command):
