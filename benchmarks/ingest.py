@@ -35,7 +35,7 @@ def main() -> None:
     with cluster(workers=1) as rig:
         # A corpus with no categories: the file is parsed and committed, and nothing else.
         ours = _ours(rig, ("ingest", baseline, "--corpus", "plain"))
-        peer = cpu_seconds(lambda: list(parse_medline_xml(str(baseline))), _REPEATS, warm_up=False)
+        peer = cpu_seconds(lambda: sum(1 for _ in parse_medline_xml(str(baseline))), _REPEATS, warm_up=False)
         _print(
             "The baseline file",
             baseline,
