@@ -16,7 +16,7 @@ COLUMNS = ("Macro-F1", "Micro-F1", "Macro-AP")
 
 def preset_outcomes(corpus: Corpus, values: Mapping[str, Any] | None = None) -> Iterator[tuple[str, Outcome]]:
     for thesaurus, suffix in ((None, "no MeSH"), (corpora.mesh(), "MeSH")):
-        data, cache = corpus.training_set(thesaurus), Cache()  # `default` is the first member of `best`
+        data, cache = corpus.training_set(thesaurus), Cache(100)  # `default` is the first member of `best`
         for name in ("default", "best"):
             yield (
                 f"`{name}`, {suffix}",

@@ -36,10 +36,11 @@ class SecondStage:
     weights: Floats  # (m + 6,)
 
     def combine(self, scores: Scores) -> NDArray[np.float32]:
-        combined = np.empty(scores[0].shape, np.float32)
-        for block in blocks(len(combined), combined.shape[1] * len(self.weights)):
+        n, k = len(scores[0]), len(self.trained)
+        combined = np.empty((n, k), np.float32)
+        for block in blocks(n, k * len(self.weights)):
             features = self._features([each[block] for each in scores])
-            change = sum(weight * feature for weight, feature in zip(self.weights, features, strict=True))
+            change = sum(self.weights[at] * feature for at, feature in enumerate(features))
             combined[block] = features[0] + change * self.trained
         return combined
 

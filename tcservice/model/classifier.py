@@ -76,7 +76,7 @@ def load(path: str | PathLike[str]) -> Classifier:
 def _fields(document: Document) -> tuple[str, str]:
     match document:
         case str():
-            return "", document
+            return document, ""  # as `tcadmin classify --text` reads it
         case (str() | None as title, str() | None as abstract):
             return title or "", abstract or ""
     raise UsageError(f"A document is a string or a (title, abstract) pair, not {document!r:.60}.")
