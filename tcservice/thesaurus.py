@@ -54,7 +54,9 @@ class Thesaurus:
     def subtree(self, roots: Iterable[Descriptor]) -> set[Descriptor]:
         """The roots and everything below any of their places in the tree."""
         found = set(roots)
-        return found | {below for root in found for number in root.tree_numbers for below in self.under(number)}
+        return found | {
+            below for root in found for number in root.tree_numbers for below in self.under(number)
+        }
 
     @cached_property
     def _tree_numbers(self) -> list[str]:
