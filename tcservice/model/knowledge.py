@@ -163,7 +163,9 @@ class Knowledge:
         return shares(members, self._mentions(phrases))
 
     def _mentions(self, phrases: Sequence[str]) -> csr_array:
-        return self.vectors.vectorizer.count([""] * len(phrases), phrases)
+        # Not the model's own counter, which would keep all of MeSH's words in its tables.
+        counter = self.sources.analyzer.counter(self.vectors.vectorizer.terms)
+        return counter.count([""] * len(phrases), phrases)
 
 
 def _keyword_terms(analyzer: Analyzer, keyword: str) -> dict[str, float]:
