@@ -4,7 +4,8 @@ It checks that a record is well-formed while it copies out the fields, and build
 fault: it stops before any record that is unusual in any way, and lxml judges that one.
 """
 
-import numba
+from functools import partial
+
 import numpy as np
 
 from tcservice.formats import xml_bytes as xml
@@ -12,6 +13,7 @@ from tcservice.formats.byte_runs import pointer
 from tcservice.formats.citations import UNLABELLED
 from tcservice.formats.markup import INLINE
 from tcservice.formats.xml_bytes import GREATER, LESS, REFUSED, SLASH, SPACE, Pointer, step
+from tcservice.kernels import compiled
 
 # A record is written as these fields, each followed by a NUL.
 FIELDS = 15
@@ -254,7 +256,7 @@ def _is_usual(seen: int, out: Pointer, ends: Pointer) -> bool:
     return _is_number(out, ends, PMID, 9) and _is_number(out, ends, VERSION, 4)
 
 
-@numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True)
+@partial(compiled, no_cfunc_wrapper=True)
 def _scan(
     array: np.ndarray, at: int, result: np.ndarray, room: np.ndarray, work: np.ndarray
 ) -> tuple[int, int]:

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
+
+from tcservice.kernels import compiled
 
 
 class Index:
@@ -34,7 +35,7 @@ def _arrays(matrix: sparse.csr_array) -> tuple[NDArray[Any], NDArray[Any], NDArr
 
 
 # SciPy's product builds a sparse result, which is several times slower when nearly every pair shares a term.
-@njit(cache=True, nogil=True)
+@compiled
 def _accumulate(
     starts: NDArray[np.int64],
     terms: NDArray[np.uint32],

@@ -1,12 +1,13 @@
 """Every measure under many weightings of the documents. Sorting is done once; a weighting costs only sums."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from tcservice.kernels import compiled
 from tcservice.learn.contingency import Floats, Table, ratio
 from tcservice.learn.metrics import MEASURES, Outcome
 from tcservice.learn.ranking import RECALL_LEVELS, RECALL_SLACK
@@ -74,7 +75,7 @@ class _Order:
         }
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@partial(compiled, error_model="numpy")
 def _walk(
     documents: NDArray[np.uint32],
     positive: NDArray[np.bool_],

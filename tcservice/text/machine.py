@@ -4,14 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from tcservice.kernels import compiled
+
 # Kernels index with unsigned numbers, which spares numba's test for a negative index, and allocate
-# nothing, which keeps compilation short. numba refreshes a cached kernel only when its own file
-# changes: after editing one that another file calls, delete this folder's __pycache__.
-kernel = njit(cache=True, nogil=True)
+# nothing, which keeps compilation short.
+kernel = compiled
 
 Lowering = tuple[Any, Callable[..., Any]]
 
