@@ -60,7 +60,8 @@ def main() -> None:
     with _own_stack() as stack:
         seconds, cpu, peak = _run_ours(stack)
         results = _tcadmin(stack, "experiment", "export", "X")
-        effects = _tcadmin(stack, "sql", "SELECT * FROM api.experiment_effects ORDER BY abs(effect) DESC")
+        query = "SELECT * FROM api.experiment_effects WHERE experiment = 'X' ORDER BY abs(effect) DESC"
+        effects = _tcadmin(stack, "sql", query)
         findings = _tcadmin(stack, "experiment", "show", "X")["findings"]
     header = ["Responses", "Effects", "CPU seconds", "Elapsed seconds", "Largest process, MiB"]
     print_table("bbr-2k on Ohsumed", header, [[len(results), len(effects), round(cpu), round(seconds), peak]])

@@ -120,7 +120,7 @@ def _liblinear(
     try:
         from liblinear import liblinearutil
     except ImportError:
-        raise Unavailable("LIBLINEAR is absent. Install the extra `dev`.") from None
+        raise Unavailable("LIBLINEAR is absent. Install the extra `bench`.") from None
     seen, seconds, values = problems[0].weight > 0, 0.0, []
     for problem in problems:
         terms = design.matrix if problem.scale is None else design.matrix[:, problem.scale > 0]
