@@ -1,6 +1,7 @@
 """Real servers for the tests: an embedded stack, and a database of its own for each test that asks."""
 
 import os
+import signal
 from itertools import count
 
 import pytest
@@ -17,6 +18,13 @@ def _no_settings_from_outside():
     """A developer's own servers and home must never be touched."""
     for name in ("TC_DATABASE_URL", "TC_BROKER_URL", "TC_HOME"):
         os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_reaches_commands():
+    """A shell starts a background job with SIGINT ignored, and every command would inherit that."""
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -94,7 +94,7 @@ def test_a_job_waits_aloud_for_a_worker_and_survives_ctrl_c(idle_service, tmp_pa
     command = idle_service.start("ingest", write_jsonl(tmp_path / "a.jsonl", abstracts(5)), "--corpus", "c")
     wait_until(lambda: "No worker is alive" in command.log.read_text())
     command.send_signal(signal.SIGINT)
-    assert command.wait() == 1
+    assert command.wait(60) == 1
     assert "tcadmin job wait 1" in command.log.read_text()
     idle_service("job", "cancel", 1)
     assert "cancelled" in idle_service("job", "wait", 1, code=1).err
