@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from liblinear import liblinearutil
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, LinearSVC
@@ -17,14 +16,13 @@ TIGHT = 1e-6
 
 
 def liblinear_weights(dense, target, solver, cost):
-    if solver in (3, 5):  # Only scikit-learn's copy of LIBLINEAR lets these run for as long as they need.
-        options = {"loss": "hinge"} if solver == 3 else {"penalty": "l1"}
-        peer = LinearSVC(C=cost, fit_intercept=False, tol=1e-6, max_iter=10**6, random_state=0, **options)
-        return peer.fit(dense, target).coef_[0]
-    model = liblinearutil.train(
-        target.astype(float), sparse.csr_matrix(dense), f"-s {solver} -c {cost} -e 1e-6 -q"
-    )
-    return np.array(model.get_decfun()[0])
+    """Through scikit-learn's copy of LIBLINEAR, which needs no compiler. `solver` is its -s."""
+    common = {"C": cost, "fit_intercept": False, "tol": 1e-6, "max_iter": 10**6, "random_state": 0}
+    if solver in (0, 6):
+        peer = LogisticRegression(solver="liblinear", l1_ratio=float(solver == 6), **common)
+    else:
+        peer = LinearSVC(**{2: {"dual": False}, 3: {"loss": "hinge"}, 5: {"penalty": "l1"}}[solver], **common)
+    return peer.fit(dense, target).coef_[0]
 
 
 def norm_penalty(prior, beta, variance):
