@@ -16,7 +16,7 @@ from tcservice.services.counts import VectorSet
 from tcservice.services.job import Job
 from tcservice.thesaurus import Thesaurus
 
-# Training holds all its vectors in memory. This is what an abstract adds to the peak under `default`.
+# Training holds all its vectors in memory. This is an estimate of what one abstract adds to the peak.
 _BYTES_PER_DOCUMENT = 30_000
 _MOST_DOCUMENTS = 500_000
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
